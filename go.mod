@@ -1,0 +1,3 @@
+module konverge
+
+go 1.26

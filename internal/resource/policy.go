@@ -1,0 +1,67 @@
+package resource
+
+import "time"
+
+// AnnotationPrefix begins every annotation that konverge acts on.
+const AnnotationPrefix = "aws.konfig.io/"
+
+// DeletionPolicy says what happens in AWS once nothing declares a resource.
+type DeletionPolicy string
+
+// The deletion policies. The zero value deletes.
+const (
+	DeletionDelete  DeletionPolicy = "delete"
+	DeletionAbandon DeletionPolicy = "abandon"
+	DeletionProtect DeletionPolicy = "protect"
+)
+
+// DriftPolicy says what happens when AWS stops matching an applied spec.
+type DriftPolicy string
+
+// The drift policies. The zero value is the kind's default.
+const (
+	DriftCorrect DriftPolicy = "correct"
+	DriftReport  DriftPolicy = "report"
+	DriftIgnore  DriftPolicy = "ignore"
+)
+
+// ReplacePolicy says whether a create-only change may replace a resource.
+type ReplacePolicy string
+
+// The replace policies. The zero value is the kind's default.
+const (
+	ReplaceNever ReplacePolicy = "never"
+	ReplaceAllow ReplacePolicy = "allow"
+)
+
+// ApprovalPolicy says which changes wait for a person.
+type ApprovalPolicy string
+
+// The approval policies, loosest first. The zero value asks for none.
+const (
+	ApprovalNone        ApprovalPolicy = "none"
+	ApprovalDestructive ApprovalPolicy = "destructive"
+	ApprovalAlways      ApprovalPolicy = "always"
+)
+
+// Policy is a resource's aws.konfig.io/ annotations, parsed. An annotation
+// that is absent leaves its field zero.
+type Policy struct {
+	Deletion      DeletionPolicy `json:"deletion,omitempty"`
+	Drift         DriftPolicy    `json:"drift,omitempty"`
+	DriftInterval time.Duration  `json:"driftInterval,omitempty"`
+	// IgnoreFields are dotted spec paths, as written.
+	IgnoreFields []string `json:"ignoreFields,omitempty"`
+	// AdoptNamed is "adopt: true"; AdoptIdentifier is any value but true and false.
+	AdoptNamed      bool           `json:"adoptNamed,omitempty"`
+	AdoptIdentifier string         `json:"adoptIdentifier,omitempty"`
+	RenamedFrom     Key            `json:"renamedFrom,omitzero"`
+	Replace         ReplacePolicy  `json:"replace,omitempty"`
+	KeepVersions    int            `json:"keepVersions,omitempty"`
+	Approval        ApprovalPolicy `json:"approval,omitempty"`
+	DependsOn       []Key          `json:"dependsOn,omitempty"`
+	ShareWith       []string       `json:"shareWith,omitempty"`
+	Paused          bool           `json:"paused,omitempty"`
+	// Provider is a Namespace's default AWSProvider.
+	Provider string `json:"provider,omitempty"`
+}
