@@ -35,6 +35,7 @@ require (
 	github.com/blues/jsonata-go v1.5.4 // indirect
 	github.com/dlclark/regexp2/v2 v2.13.3 // indirect
 	github.com/evanphx/json-patch/v5 v5.9.11 // indirect
+	github.com/google/btree v1.1.3 // indirect
 	github.com/google/go-cmp v0.7.0 // indirect
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
 	github.com/rogpeppe/go-internal v1.16.0 // indirect

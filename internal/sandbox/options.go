@@ -1,0 +1,63 @@
+package sandbox
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-sdk-go-v2/aws"
+)
+
+// Runtime is what one execution environment of a function gets from outside.
+type Runtime struct {
+	AWS    aws.Config
+	Getenv func(string) string
+	// Now is the sandbox's clock. An invocation's deadline and the expiry of assumed-role
+	// credentials are on this clock too, so compare them with Now and not with time.Now.
+	Now         func() time.Time
+	Sleep       func(context.Context, time.Duration) error
+	Rand        io.Reader
+	Log         io.Writer
+	Parallelism int
+}
+
+// Factory is a function's cold start. As in Lambda, each handler that it returns serves one
+// invocation at a time, and is dropped after a crash or a timeout.
+type Factory func(Runtime) (lambda.Handler, error)
+
+// Schemas is a source of resource provider schemas.
+type Schemas interface {
+	TypeNames() []string
+	Raw(typeName string) ([]byte, bool)
+}
+
+// Options says what to deploy and how the simulated AWS behaves.
+type Options struct {
+	Template   []byte
+	Files      fs.FS // the infra folder, for a DefinitionUri of "infra/…"
+	Parameters map[string]string
+	Functions  map[string]Factory // by the last element of CodeUri
+	Schemas    Schemas
+	Latency    time.Duration     // of an asynchronous operation
+	Forward    map[string]string // a loopback URL, by the name of the service's Go SDK package
+	Virtual    bool              // time moves only in Advance, and a Seed always plays out the same way
+	Seed       int64
+	Log        io.Writer // the functions' logs
+
+	// IndexLag is how long a write takes to reach DynamoDB's global secondary indexes.
+	IndexLag time.Duration
+	// ForwardEvents delivers events from other accounts and regions to the deployment's bus.
+	ForwardEvents bool
+
+	// The rest choose between behaviours that AWS does not document.
+
+	// ReplayConflicts answers a Cloud Control request that repeats a client token with a
+	// ClientTokenConflictException naming the first request, in place of that request.
+	ReplayConflicts bool
+	// EncodeEventKeys form-encodes the object key in S3's events, as classic notifications do.
+	EncodeEventKeys bool
+	// UnchainedFunctions lets a function assume a role for longer than an hour.
+	UnchainedFunctions bool
+}
