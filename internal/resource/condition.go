@@ -1,0 +1,204 @@
+package resource
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Reason is the stable name of a state.
+type Reason string
+
+// Every reason. docs/runbook.md says what to do about each.
+const (
+	Created Reason = "Created"
+	Updated Reason = "Updated"
+	Synced  Reason = "Synced"
+
+	Creating          Reason = "Creating"
+	Updating          Reason = "Updating"
+	Deleting          Reason = "Deleting"
+	Retrying          Reason = "Retrying"
+	ReferenceNotReady Reason = "ReferenceNotReady"
+
+	AwaitingApproval Reason = "AwaitingApproval"
+	DeletionHeld     Reason = "DeletionHeld"
+	Paused           Reason = "Paused"
+
+	InvalidSpec          Reason = "InvalidSpec"
+	AlreadyExists        Reason = "AlreadyExists"
+	UpdateNotSupported   Reason = "UpdateNotSupported"
+	NotConverging        Reason = "NotConverging"
+	DependencyCycle      Reason = "DependencyCycle"
+	TargetChanged        Reason = "TargetChanged"
+	ProviderNotAllowed   Reason = "ProviderNotAllowed"
+	InUse                Reason = "InUse"
+	NotFound             Reason = "NotFound"
+	CreateOutcomeUnknown Reason = "CreateOutcomeUnknown"
+	Error                Reason = "Error"
+
+	Deleted   Reason = "Deleted"
+	Abandoned Reason = "Abandoned"
+	Renamed   Reason = "Renamed"
+)
+
+// Phase groups reasons by who acts next.
+type Phase string
+
+// The phases.
+const (
+	PhaseReady   Phase = "Ready"
+	PhaseMoving  Phase = "Moving"
+	PhaseWaiting Phase = "Waiting"
+	PhaseStalled Phase = "Stalled"
+	PhaseGone    Phase = "Gone"
+)
+
+// Phase is the reason's group. A reason that a later release adds counts as stalled.
+func (r Reason) Phase() Phase {
+	switch r {
+	case Created, Updated, Synced:
+		return PhaseReady
+	case Creating, Updating, Deleting, Retrying, ReferenceNotReady:
+		return PhaseMoving
+	case AwaitingApproval, DeletionHeld, Paused:
+		return PhaseWaiting
+	case Deleted, Abandoned, Renamed:
+		return PhaseGone
+	default:
+		return PhaseStalled
+	}
+}
+
+// State is where a resource stands. Ready, Reconciling and Stalled are all
+// derived from it, so they cannot contradict each other.
+type State struct {
+	Reason     Reason    `json:"reason"`
+	Message    string    `json:"message,omitempty"`
+	Generation int64     `json:"generation"`
+	Since      time.Time `json:"since"`
+	// ReadySince is when Ready last changed between True and False.
+	ReadySince time.Time `json:"readySince"`
+}
+
+// Drift is the result of the last comparison with AWS.
+type Drift struct {
+	Differences []Difference `json:"differences,omitempty"`
+	Generation  int64        `json:"generation"`
+	Since       time.Time    `json:"since"`
+}
+
+// Condition is a Kubernetes condition.
+type Condition struct {
+	Type               string    `json:"type"`
+	Status             string    `json:"status"`
+	Reason             string    `json:"reason"`
+	Message            string    `json:"message"`
+	ObservedGeneration int64     `json:"observedGeneration"`
+	LastTransitionTime time.Time `json:"lastTransitionTime"`
+}
+
+// Conditions are the record's conditions in kstatus form.
+func (r *Record) Conditions() []Condition {
+	state := r.State
+	from := func(kind, status string, since time.Time) Condition {
+		return Condition{kind, status, string(state.Reason), state.Message, state.Generation, since.Truncate(time.Second)}
+	}
+	conditions := []Condition{from("Ready", "False", state.ReadySince)}
+	switch state.Reason.Phase() {
+	case PhaseReady:
+		if r.Ready() {
+			conditions[0].Status = "True"
+		}
+	case PhaseMoving:
+		conditions = append(conditions, from("Reconciling", "True", state.Since))
+	case PhaseStalled:
+		conditions = append(conditions, from("Stalled", "True", state.Since))
+	case PhaseWaiting, PhaseGone:
+	}
+	if drift := r.Drift; drift != nil {
+		drifted := Condition{"Drifted", "False", "InSync", "", drift.Generation, drift.Since.Truncate(time.Second)}
+		if len(drift.Differences) > 0 {
+			drifted.Status, drifted.Reason, drifted.Message = "True", "DriftDetected", Summarize(drift.Differences)
+		}
+		conditions = append(conditions, drifted)
+	}
+	return conditions
+}
+
+// Ready reports whether AWS matched the current generation when last read.
+func (r *Record) Ready() bool {
+	return r.State.Reason.Phase() == PhaseReady && r.State.Generation == r.Generation
+}
+
+// SetState moves the record to a state. A new reason or generation goes into
+// the history and the outbox; a new message alone does not.
+func (r *Record) SetState(reason Reason, message string, now time.Time) {
+	was := r.State
+	r.State.Message = Truncate(message, maxMessage)
+	if was.Reason == reason && was.Generation == r.Generation {
+		return
+	}
+	r.State.Reason, r.State.Generation, r.State.Since = reason, r.Generation, now
+	if was.Reason == "" || (was.Reason.Phase() == PhaseReady) != r.Ready() {
+		r.State.ReadySince = now
+	}
+	r.Remember(string(reason), message, now)
+	r.Announce(Event{Type: EventStatusChange, PreviousReason: was.Reason}, now)
+	if r.Ready() || r.Gone() || reason == DependencyCycle {
+		r.Outbox.WakeDependents = true
+	}
+}
+
+// SetDrift records a comparison with AWS, and announces drift that is new.
+func (r *Record) SetDrift(differences []Difference, now time.Time) {
+	differences = slices.Clone(differences[:min(len(differences), maxDrift)])
+	if r.Drift != nil && (len(r.Drift.Differences)+len(differences) == 0 || Digest(r.Drift.Differences) == Digest(differences)) {
+		r.Drift.Generation = r.Generation
+		return
+	}
+	r.Drift = &Drift{Differences: differences, Generation: r.Generation, Since: now}
+	if len(differences) > 0 {
+		r.Remember("DriftDetected", Summarize(differences), now)
+		r.Announce(Event{Type: EventDrift, Drift: differences}, now)
+	}
+}
+
+const (
+	maxMessage = 2000
+	maxDrift   = 100
+)
+
+// Truncate shortens text to at most limit characters.
+func Truncate(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	runes := []rune(text)
+	if len(runes) <= limit {
+		return text
+	}
+	return string(runes[:limit-1]) + "…"
+}
+
+// Blocked is the error that ends a step in a named state.
+type Blocked struct {
+	Reason  Reason
+	Message string
+	// Recheck is when to look again unprompted. Zero leaves it to the next
+	// change or drift check.
+	Recheck time.Duration
+}
+
+// Block returns a Blocked with a formatted message.
+func Block(reason Reason, format string, args ...any) *Blocked {
+	return &Blocked{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// After sets Recheck.
+func (b *Blocked) After(recheck time.Duration) *Blocked {
+	b.Recheck = recheck
+	return b
+}
+
+func (b *Blocked) Error() string { return string(b.Reason) + ": " + b.Message }

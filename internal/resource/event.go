@@ -1,0 +1,90 @@
+package resource
+
+import (
+	"slices"
+	"time"
+)
+
+// The detail types of the events that konverge publishes.
+const (
+	EventStatusChange = "Resource Status Change"
+	EventRejected     = "Manifest Rejected"
+	EventDrift        = "Drift Detected"
+	EventApproval     = "Approval Required"
+)
+
+// Event is a published fact about one resource.
+type Event struct {
+	Type string `json:"type"`
+	Key
+	// Sequence grows by one with each event of a resource, so that a consumer
+	// can drop repeats and restore the order.
+	Sequence       int64        `json:"sequence"`
+	Time           time.Time    `json:"time"`
+	Generation     int64        `json:"generation"`
+	Ready          bool         `json:"ready"`
+	Reason         Reason       `json:"reason"`
+	PreviousReason Reason       `json:"previousReason,omitempty"`
+	Message        string       `json:"message,omitempty"`
+	Identifier     string       `json:"identifier,omitempty"`
+	Provider       Target       `json:"awsProvider,omitzero"`
+	Drift          []Difference `json:"drift,omitempty"`
+	Approval       *Approval    `json:"approval,omitempty"`
+}
+
+// Outbox is what the record has yet to tell others. It is saved with the
+// change that it tells of, so a crash can repeat it but not lose it.
+type Outbox struct {
+	Sequence       int64   `json:"sequence,omitempty"`
+	Events         []Event `json:"events,omitempty"`
+	WakeDependents bool    `json:"wakeDependents,omitempty"`
+	Wake           []Key   `json:"wake,omitempty"`
+}
+
+// Empty reports whether all has been told.
+func (o Outbox) Empty() bool { return len(o.Events) == 0 && !o.WakeDependents && len(o.Wake) == 0 }
+
+// HistoryEntry is one line of `konverge events`.
+type HistoryEntry struct {
+	Time       time.Time `json:"time"`
+	Generation int64     `json:"generation"`
+	Reason     string    `json:"reason"`
+	Message    string    `json:"message,omitempty"`
+}
+
+const (
+	maxHistory        = 30
+	maxHistoryMessage = 400
+	// maxOutbox bounds a record while EventBridge refuses every event.
+	maxOutbox = 200
+)
+
+// Announce puts an event in the outbox, with the record's present state.
+func (r *Record) Announce(event Event, now time.Time) {
+	r.Outbox.Sequence++
+	event.Key, event.Sequence, event.Time, event.Generation = r.Key, r.Outbox.Sequence, now, r.Generation
+	event.Ready, event.Reason, event.Message, event.Provider = r.Ready(), r.State.Reason, r.State.Message, r.Target
+	if r.Object != nil {
+		event.Identifier = r.Object.Identifier
+	}
+	r.Outbox.Events = appendBounded(r.Outbox.Events, event, maxOutbox)
+}
+
+// Remember adds a line to the history, and drops the oldest past its bound.
+func (r *Record) Remember(reason, message string, now time.Time) {
+	r.History = appendBounded(r.History, HistoryEntry{now, r.Generation, reason, Truncate(message, maxHistoryMessage)}, maxHistory)
+}
+
+// WakeOthers asks for a step of each key once this record is saved.
+func (r *Record) WakeOthers(keys ...Key) {
+	for _, key := range keys {
+		if !slices.Contains(r.Outbox.Wake, key) {
+			r.Outbox.Wake = append(r.Outbox.Wake, key)
+		}
+	}
+}
+
+func appendBounded[T any](list []T, item T, bound int) []T {
+	list = append(list, item)
+	return list[max(len(list)-bound, 0):]
+}

@@ -1,0 +1,133 @@
+package resource
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Verb is what an operation does to an object.
+type Verb string
+
+// The verbs, as Cloud Control spells them.
+const (
+	VerbCreate Verb = "CREATE"
+	VerbUpdate Verb = "UPDATE"
+	VerbDelete Verb = "DELETE"
+)
+
+// Purpose is why an operation runs, where the verb does not say.
+type Purpose string
+
+// The purposes. The zero value applies a spec or deletes an undeclared resource.
+const (
+	// PurposeRepair undoes drift.
+	PurposeRepair Purpose = "repair"
+	// PurposeReplace deletes an object to make way, or creates its successor beside it.
+	PurposeReplace Purpose = "replace"
+	// PurposeRetire deletes an object that has been replaced.
+	PurposeRetire Purpose = "retire"
+)
+
+// Operation is a change to AWS, saved before any call is made. It is one call
+// for Cloud Control and a chain of calls for a stack.
+type Operation struct {
+	Verb      Verb      `json:"verb"`
+	Purpose   Purpose   `json:"purpose,omitempty"`
+	StartedAt time.Time `json:"startedAt"`
+	// Cause identifies what was asked for. A failure blocks only the same cause.
+	Cause string `json:"cause"`
+	// Object is the one acted on. A create has no identifier until AWS reports one.
+	Object Object `json:"object"`
+	// Named is the identifier that a create's spec gives, if it gives one.
+	Named string `json:"named,omitempty"`
+	// Absent is the proof that no such object existed just before a create.
+	Absent bool `json:"absent,omitempty"`
+	// Applying becomes the record's Applied on success.
+	Applying Applied `json:"applying,omitzero"`
+	// Fixes fingerprints the differences that an update is to remove.
+	Fixes string `json:"fixes,omitempty"`
+	// Removals counts what the operation deletes inside the object.
+	Removals int  `json:"removals,omitempty"`
+	Call     Call `json:"call"`
+	// Withdrawn is set once the remaining calls only clean up. Failure is
+	// why, unless the operation was merely superseded.
+	Withdrawn bool     `json:"withdrawn,omitempty"`
+	Failure   *Failure `json:"failure,omitempty"`
+}
+
+// Request is one write to AWS, in its driver's terms.
+type Request struct {
+	Action string `json:"action"`
+	// Payload holds secrets as placeholders.
+	Payload json.RawMessage `json:"payload,omitempty"`
+	// Undo cleans up after earlier calls if this one is never made.
+	Undo *Request `json:"undo,omitempty"`
+}
+
+// Call is a request with the token that makes it safe to send again.
+type Call struct {
+	Request
+	Token   string    `json:"token"`
+	SavedAt time.Time `json:"savedAt"`
+	// Handle is how AWS knows the call. It is empty until AWS has accepted it.
+	Handle string `json:"handle,omitempty"`
+	// Doubt is set once a send may have reached AWS unanswered. Without it,
+	// nobody but the last sender ever held the token.
+	Doubt bool `json:"doubt,omitempty"`
+	// Setback is why the last send failed. A sender clears it first.
+	Setback *Failure `json:"setback,omitempty"`
+	Sends   int      `json:"sends,omitempty"`
+}
+
+// Retry says when a failure is worth another attempt.
+type Retry string
+
+// The kinds of retry.
+const (
+	// RetrySoon is for a passing fault.
+	RetrySoon Retry = "soon"
+	// RetrySlowly is for a cause that somebody may fix outside the manifest.
+	RetrySlowly Retry = "slowly"
+	// RetryNever waits for a new spec or `konverge retry`.
+	RetryNever Retry = "never"
+)
+
+// Failure is why a call or an operation failed.
+type Failure struct {
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+	Retry   Retry  `json:"retry"`
+	// Ambiguous marks a send that may have taken effect all the same.
+	Ambiguous bool `json:"ambiguous,omitempty"`
+
+	Verb    Verb      `json:"verb,omitempty"`
+	Cause   string    `json:"cause,omitempty"`
+	At      time.Time `json:"at,omitzero"`
+	RetryAt time.Time `json:"retryAt,omitzero"`
+}
+
+// OutcomeUnknown reports whether a create may have made something untracked.
+func (f *Failure) OutcomeUnknown() bool { return f != nil && f.Reason == CreateOutcomeUnknown }
+
+// Blocks reports whether the failure still stands against a cause.
+func (f *Failure) Blocks(cause string, now time.Time) bool {
+	return f != nil && f.Cause == cause && (f.RetryAt.IsZero() || now.Before(f.RetryAt))
+}
+
+// Written is a successful write that no read has confirmed yet.
+type Written struct {
+	Verb Verb      `json:"verb"`
+	At   time.Time `json:"at"`
+	// Fixes is the operation's. Tries counts such writes of one model in a row.
+	Fixes string `json:"fixes,omitempty"`
+	Tries int    `json:"tries,omitempty"`
+	// Repair is set when the write was to undo drift.
+	Repair bool `json:"repair,omitempty"`
+}
+
+// Remedy is a way out of a failed stack that konverge never takes unasked.
+type Remedy struct {
+	ContinueRollback bool     `json:"continueRollback,omitempty"`
+	Skip             []string `json:"skip,omitempty"`
+	Retain           []string `json:"retain,omitempty"`
+}
