@@ -38,7 +38,7 @@ type Operation struct {
 	Cause string `json:"cause"`
 	// Object is the one acted on. A create has no identifier until AWS reports one.
 	Object Object `json:"object"`
-	// Named is the identifier that a create's spec gives, if it gives one.
+	// Named is claimed while a create runs: the identifier or the name that its spec gives.
 	Named string `json:"named,omitempty"`
 	// Absent is the proof that no such object existed just before a create.
 	Absent bool `json:"absent,omitempty"`
@@ -46,9 +46,7 @@ type Operation struct {
 	Applying Applied `json:"applying,omitzero"`
 	// Fixes fingerprints the differences that an update is to remove.
 	Fixes string `json:"fixes,omitempty"`
-	// Removals counts what the operation deletes inside the object.
-	Removals int  `json:"removals,omitempty"`
-	Call     Call `json:"call"`
+	Call  Call   `json:"call"`
 	// Withdrawn is set once the remaining calls only clean up. Failure is
 	// why, unless the operation was merely superseded.
 	Withdrawn bool     `json:"withdrawn,omitempty"`

@@ -17,6 +17,7 @@ type Record struct {
 	// Rivals are other files' declarations, in order of arrival.
 	Rivals   []Declaration `json:"rivals,omitempty"`
 	Deletion *Deletion     `json:"deletion,omitempty"`
+	Removed  Removed       `json:"removed,omitzero"`
 	// Guard is the strictest protection declared since the last approval.
 	Guard Guard `json:"guard,omitzero"`
 	// Takeover marks a declaration that came into force after long differing
@@ -119,8 +120,32 @@ type Hold struct {
 type Deletion struct {
 	Since time.Time `json:"since"`
 	// Mass is set once the mass-deletion hold has caught the record.
-	Mass      bool      `json:"mass,omitempty"`
-	StartedAt time.Time `json:"startedAt,omitzero"`
+	Mass bool `json:"mass,omitempty"`
+	// Started is set once a delete has been tried, and Done once it has succeeded.
+	Started bool `json:"started,omitempty"`
+	Done    bool `json:"done,omitempty"`
+}
+
+// DeletionWindow is how long a started deletion counts towards the mass-deletion hold.
+const DeletionWindow = time.Hour
+
+// Removed counts the deletions that a record has started lately.
+type Removed struct {
+	Count int       `json:"count"`
+	At    time.Time `json:"at"`
+}
+
+// Add counts more deletions, and forgets those outside the window.
+func (r *Removed) Add(count int, now time.Time) {
+	if now.Sub(r.At) > DeletionWindow {
+		r.Count = 0
+	}
+	r.Count, r.At = r.Count+count, now
+}
+
+// AwaitsDeletion reports whether something in AWS is to be deleted but is still untouched.
+func (r *Record) AwaitsDeletion() bool {
+	return r.Deletion != nil && !r.Deletion.Started && r.Object != nil && r.Desired.Policy.Deletion != DeletionAbandon
 }
 
 // Target is where a resource lives.
@@ -224,7 +249,7 @@ func (r *Record) Release() {
 func (r *Record) Bury(reason Reason, message string, now time.Time) {
 	*r = Record{
 		Key: r.Key, Generation: r.Generation, CreatedAt: r.CreatedAt, State: r.State,
-		Outbox: r.Outbox, History: r.History, Requests: r.Requests, Links: r.Links,
+		Outbox: r.Outbox, History: r.History, Requests: r.Requests, Links: r.Links, Removed: r.Removed,
 	}
 	r.SetState(reason, message, now)
 }

@@ -1,0 +1,190 @@
+// Package bucket is the few S3 calls that konverge makes, on one bucket.
+package bucket
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"konverge/internal/awserr"
+)
+
+// ErrNotFound is for a key with no current version, or a version that is purged.
+// A missing bucket or a refusal is never this error.
+var ErrNotFound = errors.New("no such object")
+
+// Bucket is one S3 bucket.
+type Bucket struct {
+	Name   string
+	client *s3.Client
+}
+
+// New opens a bucket.
+func New(cfg aws.Config, name string) *Bucket {
+	return &Bucket{name, s3.NewFromConfig(cfg, func(o *s3.Options) {
+		// A custom endpoint seldom has a DNS name for each bucket.
+		o.UsePathStyle = o.BaseEndpoint != nil
+		o.DisableLogOutputChecksumValidationSkipped = true
+	})}
+}
+
+// Object is one version of an object.
+type Object struct {
+	Key       string
+	VersionID string
+	ETag      string
+	Size      int64
+	Modified  time.Time
+	Metadata  map[string]string
+	// Data is nil when the object was not read, or is past the limit it was read with.
+	Data []byte
+}
+
+// Get reads a version, or the current one for "". An object of more than limit
+// bytes comes back without its Data.
+func (b *Bucket) Get(ctx context.Context, key, versionID string, limit int64) (Object, error) {
+	in := &s3.GetObjectInput{Bucket: &b.Name, Key: &key}
+	if versionID != "" {
+		in.VersionId = &versionID
+	}
+	out, err := b.client.GetObject(ctx, in)
+	if awserr.Is(err, "NoSuchKey", "NoSuchVersion") {
+		return Object{}, b.wrap("read", key, ErrNotFound)
+	}
+	if err != nil {
+		return Object{}, b.wrap("read", key, err)
+	}
+	defer out.Body.Close()
+	object := Object{
+		Key: key, VersionID: aws.ToString(out.VersionId), ETag: aws.ToString(out.ETag),
+		Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified), Metadata: out.Metadata,
+	}
+	if object.Size > limit {
+		return object, nil
+	}
+	data := bytes.NewBuffer(make([]byte, 0, max(object.Size, 0)+bytes.MinRead))
+	if object.Size, err = data.ReadFrom(io.LimitReader(out.Body, limit+1)); err != nil {
+		return Object{}, b.wrap("read", key, err)
+	}
+	if object.Size <= limit {
+		object.Data = data.Bytes()
+	}
+	return object, nil
+}
+
+// Head describes the current version. A reply to HEAD has no error code, so
+// here a missing bucket is ErrNotFound too: never remove anything on its word.
+func (b *Bucket) Head(ctx context.Context, key string) (Object, error) {
+	out, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.Name, Key: &key})
+	if awserr.Is(err, "NotFound", "NoSuchKey") {
+		err = ErrNotFound
+	}
+	if err != nil {
+		return Object{}, b.wrap("describe", key, err)
+	}
+	return Object{
+		Key: key, VersionID: aws.ToString(out.VersionId), ETag: aws.ToString(out.ETag),
+		Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified), Metadata: out.Metadata,
+	}, nil
+}
+
+// Put writes an object and returns its version id.
+func (b *Bucket) Put(ctx context.Context, key string, data []byte, metadata map[string]string) (string, error) {
+	out, err := b.client.PutObject(ctx, b.putInput(key, data, metadata))
+	if err != nil {
+		return "", b.wrap("write", key, err)
+	}
+	return aws.ToString(out.VersionId), nil
+}
+
+// PutOnce writes an object unless the key already has one.
+func (b *Bucket) PutOnce(ctx context.Context, key string, data []byte) error {
+	in := b.putInput(key, data, nil)
+	in.IfNoneMatch = aws.String("*")
+	if _, err := b.client.PutObject(ctx, in); err != nil && !awserr.Is(err, "PreconditionFailed") {
+		return b.wrap("write", key, err)
+	}
+	return nil
+}
+
+func (b *Bucket) putInput(key string, data []byte, metadata map[string]string) *s3.PutObjectInput {
+	in := &s3.PutObjectInput{Bucket: &b.Name, Key: &key, Body: bytes.NewReader(data), Metadata: metadata}
+	if strings.HasSuffix(key, ".json") {
+		in.ContentType = aws.String("application/json")
+	}
+	return in
+}
+
+// Delete removes the current version.
+func (b *Bucket) Delete(ctx context.Context, key string) error {
+	if _, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.Name, Key: &key}); err != nil {
+		return b.wrap("delete", key, err)
+	}
+	return nil
+}
+
+// List returns every current object under a prefix, or an error: never a part.
+func (b *Bucket) List(ctx context.Context, prefix string) ([]Object, error) {
+	// Without the encoding, one key with a control character breaks the XML.
+	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.Name, Prefix: &prefix, EncodingType: types.EncodingTypeUrl})
+	var objects []Object
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, b.wrap("list", prefix, err)
+		}
+		for _, item := range page.Contents {
+			objects = append(objects, Object{
+				Key: decodeKey(item.Key, page.EncodingType), ETag: aws.ToString(item.ETag),
+				Size: aws.ToInt64(item.Size), Modified: aws.ToTime(item.LastModified),
+			})
+		}
+	}
+	return objects, nil
+}
+
+// VersionsAfter lists a key's version ids, newest first, down to but without
+// the given one. It returns at most limit.
+func (b *Bucket) VersionsAfter(ctx context.Context, key, versionID string, limit int) ([]string, error) {
+	in := &s3.ListObjectVersionsInput{Bucket: &b.Name, Prefix: &key, EncodingType: types.EncodingTypeUrl}
+	var versions []string
+	for {
+		page, err := b.client.ListObjectVersions(ctx, in)
+		if err != nil {
+			return nil, b.wrap("list versions of", key, err)
+		}
+		for _, version := range page.Versions {
+			// The key itself sorts before every longer key with its prefix.
+			if decodeKey(version.Key, page.EncodingType) != key || aws.ToString(version.VersionId) == versionID || len(versions) == limit {
+				return versions, nil
+			}
+			versions = append(versions, aws.ToString(version.VersionId))
+		}
+		if !aws.ToBool(page.IsTruncated) || decodeKey(page.NextKeyMarker, page.EncodingType) != key {
+			return versions, nil
+		}
+		in.KeyMarker, in.VersionIdMarker = &key, page.NextVersionIdMarker
+	}
+}
+
+func decodeKey(key *string, encoding types.EncodingType) string {
+	if encoding == types.EncodingTypeUrl {
+		if decoded, err := url.QueryUnescape(aws.ToString(key)); err == nil {
+			return decoded
+		}
+	}
+	return aws.ToString(key)
+}
+
+func (b *Bucket) wrap(verb, key string, err error) error {
+	return fmt.Errorf("%s s3://%s/%s: %w", verb, b.Name, key, err)
+}

@@ -1,0 +1,44 @@
+package dispatch
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sfn"
+
+	"konverge/internal/awserr"
+	"konverge/internal/resource"
+)
+
+// Poll is the state that an execution passes to the poll function and back.
+// Step Functions keeps it in its history, so it holds nothing of the spec.
+type Poll struct {
+	Key resource.Key `json:"key"`
+	// Watch is the execution's name. It ends once the record names another.
+	Watch       string `json:"watch"`
+	WaitSeconds int    `json:"waitSeconds"`
+	Polls       int    `json:"polls"`
+	Done        bool   `json:"done"`
+}
+
+// Watcher starts executions of the poll state machine.
+type Watcher struct {
+	client  *sfn.Client
+	machine string
+}
+
+// NewWatcher opens a state machine by ARN.
+func NewWatcher(cfg aws.Config, machine string) *Watcher {
+	return &Watcher{sfn.NewFromConfig(cfg), machine}
+}
+
+// Start makes sure that an execution of this name has been started.
+func (w *Watcher) Start(ctx context.Context, key resource.Key, name string) error {
+	input := string(resource.Encode(Poll{Key: key, Watch: name, WaitSeconds: 1}))
+	_, err := w.client.StartExecution(ctx, &sfn.StartExecutionInput{StateMachineArn: &w.machine, Name: &name, Input: &input})
+	if err != nil && !awserr.Is(err, "ExecutionAlreadyExists") {
+		return fmt.Errorf("start polling %s: %w", key, err)
+	}
+	return nil
+}
