@@ -1,0 +1,161 @@
+// Package diff compares what a spec wants, what was last applied and what AWS
+// has, and gives the changes and the patch that makes them. It is pure.
+package diff
+
+import (
+	"slices"
+
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+)
+
+// Input is the models to compare, in CloudFormation's spelling.
+type Input struct {
+	Desired resource.Fields
+	// Applied is what was last applied. It is nil on adoption.
+	Applied resource.Fields
+	// Attempted is the model of an update that failed, and may have been
+	// applied in part. It may be nil.
+	Attempted resource.Fields
+	Live      resource.Fields
+	// Ignore is what others manage. It is neither compared nor sent.
+	Ignore []schema.Path
+}
+
+// Result is the difference. Patch is empty exactly when Changes is.
+type Result struct {
+	Changes []Change
+	// Patch is of use only when no change has Recreation Always.
+	Patch []PatchOp
+}
+
+// Action is what a change does to a field.
+type Action string
+
+// The actions.
+const (
+	Add    Action = "Add"
+	Remove Action = "Remove"
+	Modify Action = "Modify"
+)
+
+// Recreation says whether a change needs a new resource.
+type Recreation string
+
+// The recreations, as CloudFormation names them.
+const (
+	Never         Recreation = "Never"
+	Conditionally Recreation = "Conditionally"
+	Always        Recreation = "Always"
+)
+
+// Change is one field that differs. A list changes as a whole.
+type Change struct {
+	// Path has no "*". A tag's is the type's tag path and then its key.
+	Path          schema.Path
+	Action        Action
+	Wanted, Found any
+	// WriteOnly marks a change seen from what was last applied. It has no Found.
+	WriteOnly  bool
+	Recreation Recreation
+}
+
+// Compare finds what must change for Live to be as Desired. It changes none of
+// its input, and the result may share values with it.
+func Compare(t *schema.Type, in Input) Result {
+	c := &comparer{Type: t, ignore: in.Ignore, adopting: in.Applied == nil}
+	c.tagPath, _ = t.TagPath()
+	target := c.object(field{node: t.Root, desired: in.Desired, applied: in.Applied, attempted: in.Attempted, live: in.Live})
+	if len(c.changes) == 0 {
+		return Result{}
+	}
+	return Result{Changes: c.changes, Patch: c.patch(in.Live, target)}
+}
+
+// comparer walks the models together. Each step notes the changes in a field
+// and returns its target: the live value with those changes made, and with the
+// write-only values that an update must carry. The patch leads to the target.
+type comparer struct {
+	*schema.Type
+	ignore   []schema.Path
+	tagPath  schema.Path
+	adopting bool
+	changes  []Change
+}
+
+// field is one place in the four models. nil means absent.
+type field struct {
+	path                              schema.Path
+	node                              *schema.Node
+	parent                            *field
+	desired, applied, attempted, live any
+}
+
+func member(value any, name string) any {
+	fields, _ := value.(resource.Fields)
+	return fields[name]
+}
+
+func (f field) child(name string) field {
+	return field{
+		path: f.path.Child(name), node: f.node.Child(name), parent: &f,
+		desired: member(f.desired, name), applied: member(f.applied, name),
+		attempted: member(f.attempted, name), live: member(f.live, name),
+	}
+}
+
+// trial compares a field without keeping its changes.
+func (c *comparer) trial(f field) (target any, changes []Change) {
+	scratch := *c
+	scratch.changes = nil
+	target = scratch.value(f)
+	return target, scratch.changes
+}
+
+// note records that a field must become its target.
+func (c *comparer) note(f field, target any) {
+	change := Change{Path: f.path, Action: Modify, Found: f.live, Recreation: c.recreation(f, target)}
+	change.Wanted = without(f.desired, f.path, c.WriteOnly)
+	switch {
+	case f.desired == nil:
+		change.Action = Remove
+	case f.live == nil:
+		change.Action = Add
+	}
+	c.changes = append(c.changes, change)
+}
+
+// createOnly also holds for every field of a type that cannot be updated.
+func (c *comparer) createOnly(path schema.Path) bool {
+	return path.Covered(c.CreateOnly) || c.Provisionable() && !c.Has("update")
+}
+
+// readOnly is false for the few inputs that a schema calls read-only too.
+func (c *comparer) readOnly(path schema.Path) bool {
+	return slices.ContainsFunc(c.ReadOnly, func(p schema.Path) bool {
+		is := func(other schema.Path) bool { return slices.Equal(other, p) }
+		return p.Covers(path) && !slices.ContainsFunc(c.CreateOnly, is) && !slices.ContainsFunc(c.WriteOnly, is)
+	})
+}
+
+func (c *comparer) recreation(f field, target any) Recreation {
+	switch {
+	case c.createOnly(f.path) || alters(f, target, c.CreateOnly):
+		return Always
+	case f.path.Covered(c.ConditionalCreateOnly) || alters(f, target, c.ConditionalCreateOnly):
+		return Conditionally
+	}
+	return Never
+}
+
+// alters reports whether the target differs from the live value at one of the
+// paths that lie inside the field.
+func alters(f field, target any, paths []schema.Path) bool {
+	return slices.ContainsFunc(paths, func(p schema.Path) bool {
+		if len(p) <= len(f.path) || !p[:len(f.path)].Covers(f.path) {
+			return false
+		}
+		inside := p[len(f.path):]
+		return !slices.Equal(valuesAt(f.live, inside), valuesAt(target, inside))
+	})
+}
