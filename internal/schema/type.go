@@ -97,6 +97,16 @@ func (t *Type) Status(live resource.Fields) resource.Fields {
 	return status
 }
 
+// StatusNames lists the top-level names that Status may give.
+func (t *Type) StatusNames() []string {
+	var names []string
+	for _, path := range slices.Concat(t.ReadOnly, t.PrimaryIdentifier) {
+		names = append(names, StatusName(path[0]))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // StatusPath is where a model's path is found in Status.
 func (t *Type) StatusPath(path Path) Path {
 	spelled := spellPath(path, t.Root)

@@ -1,0 +1,223 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"konverge/internal/manifest"
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+)
+
+// declaration is a document, its file, and what it waits for.
+type declaration struct {
+	manifest.Document
+	file  *LocalFile
+	needs []resource.Key
+}
+
+// offlineCheck finds what can be known to be wrong without asking AWS.
+type offlineCheck struct {
+	catalog *schema.Catalog
+	// lenient leaves the last word to the deployment, where it has one.
+	lenient  bool
+	declared map[resource.Key]*declaration
+	order    []*declaration
+	problems []resource.Problem
+}
+
+func checkFiles(files []LocalFile, catalog *schema.Catalog, lenient bool) []resource.Problem {
+	c := &offlineCheck{catalog: catalog, lenient: lenient, declared: map[resource.Key]*declaration{}}
+	for i := range files {
+		file := &files[i]
+		for _, p := range file.Problems {
+			p.File = file.Name
+			c.problems = append(c.problems, p)
+		}
+		for _, document := range file.Documents {
+			c.document(&declaration{Document: document, file: file})
+		}
+	}
+	c.cycles()
+	return c.problems
+}
+
+func (c *offlineCheck) add(d *declaration, problems ...resource.Problem) {
+	for _, p := range problems {
+		c.problems = append(c.problems, d.Positions.Locate(d.file.Name, p))
+	}
+}
+
+func (c *offlineCheck) report(d *declaration, blocks bool, code, path, format string, args ...any) {
+	severity := resource.SeverityWarning
+	if blocks {
+		severity = resource.SeverityError
+	}
+	c.add(d, resource.Problem{Severity: severity, Code: code, Path: path, Message: fmt.Sprintf(format, args...)})
+}
+
+func annotationPath(name string) string {
+	return "metadata.annotations." + resource.AnnotationPrefix + name
+}
+
+func (c *offlineCheck) document(d *declaration) {
+	if first := c.declared[d.Key]; first != nil {
+		c.report(d, true, manifest.CodeDuplicateResource, "metadata.name", "%s is already declared at %s:%d",
+			d.Key, first.file.Name, first.Positions[""][0])
+	} else {
+		c.declared[d.Key], c.order = d, append(c.order, d)
+	}
+	malformed := c.references(d)
+	if !c.knownKind(d, d.Key.Kind, "kind") {
+		return
+	}
+	typeName, _, templatePath, _ := schema.Envelope(d.Key.Kind, d.Spec)
+	t, _ := c.catalog.ForKind(d.Key.Kind)
+	if d.Key.Kind == schema.KindCloudControl {
+		t = c.registryType(d, typeName)
+	}
+	bound, problems := schema.Bind(d.Key.Kind, t, d.Spec, schema.BindOptions{Opaque: manifest.HasReference, Stale: c.lenient})
+	c.add(d, slices.DeleteFunc(problems, func(p resource.Problem) bool { return malformed[p.Path] })...)
+	if bound.DocumentRef != "" {
+		d.needs = append(d.needs, resource.Key{Namespace: d.Key.Namespace, Kind: "SSMDocument", Name: bound.DocumentRef})
+	}
+	if templatePath != "" {
+		c.template(d, templatePath)
+	}
+	for _, field := range d.Policy.IgnoreFields {
+		if t == nil {
+			break
+		}
+		if _, ok := t.ModelPath(strings.TrimPrefix(strings.TrimPrefix(field, "spec."), "desiredState.")); !ok {
+			c.report(d, !c.lenient, manifest.CodeInvalidAnnotation, annotationPath("ignore-fields"), "%s has no field %s%s",
+				d.Key.Kind, manifest.Quote(field), manifest.DidYouMean(field, specNames(t.Shape())))
+		}
+	}
+}
+
+func (c *offlineCheck) knownKind(d *declaration, kind, at string) bool {
+	if _, ok := c.catalog.TypeName(kind); ok {
+		return true
+	}
+	hint := "; if AWS added it lately, give newer schemas with --schemas"
+	if suggestion := c.catalog.Suggest(kind); suggestion != "" {
+		hint = fmt.Sprintf("; did you mean %q?", suggestion)
+	}
+	c.report(d, !c.lenient, manifest.CodeUnknownKind, at, "unknown kind %s%s", manifest.Quote(kind), hint)
+	return false
+}
+
+// registryType is a CloudControlResource's schema, or nil for a type that only
+// its account knows.
+func (c *offlineCheck) registryType(d *declaration, typeName string) *schema.Type {
+	t, ok := c.catalog.Type(typeName)
+	if !ok && strings.HasPrefix(typeName, "AWS::") {
+		c.report(d, false, manifest.CodeUnknownKind, "spec.typeName", "%s is not in the catalog, so desiredState was not checked%s",
+			typeName, manifest.DidYouMean(typeName, c.catalog.TypeNames()))
+	}
+	return t
+}
+
+// references checks what a document points to, and returns the paths of the
+// fields whose references cannot be read.
+func (c *offlineCheck) references(d *declaration) map[string]bool {
+	references, problems := manifest.References(d.Spec, d.Key.Namespace)
+	c.add(d, problems...)
+	malformed := map[string]bool{}
+	for _, p := range problems {
+		malformed[p.Path] = true
+	}
+	for _, ref := range references {
+		if ref.Source == manifest.FromResource && c.knownKind(d, ref.Target.Kind, ref.Field) {
+			d.needs = append(d.needs, ref.Target)
+			c.referencedField(d, ref)
+		}
+	}
+	for _, target := range d.Policy.DependsOn {
+		c.knownKind(d, target.Kind, annotationPath("depends-on"))
+		d.needs = append(d.needs, target)
+	}
+	if from := d.Policy.RenamedFrom; from.Kind != "" {
+		c.knownKind(d, from.Kind, annotationPath("renamed-from"))
+	}
+	return malformed
+}
+
+// referencedField warns of a near miss only: status has more than a schema tells.
+func (c *offlineCheck) referencedField(d *declaration, ref manifest.Reference) {
+	t, ok := c.catalog.ForKind(ref.Target.Kind)
+	if _, isOwn := schema.Own(ref.Target.Kind); !ok || isOwn {
+		return
+	}
+	names := specNames(t.Shape())
+	if ref.Path[0] == "status" {
+		names = append(t.StatusNames(), "identifier")
+	}
+	if nearest := manifest.Nearest(ref.Path[1], names); nearest != "" && !strings.EqualFold(nearest, ref.Path[1]) {
+		c.report(d, false, manifest.CodeInvalidReference, ref.Field, "%s has no %s.%s; did you mean %q?",
+			ref.Target.Kind, ref.Path[0], ref.Path[1], nearest)
+	}
+}
+
+func (c *offlineCheck) template(d *declaration, templatePath string) {
+	const at = "spec.templatePath"
+	key := path.Join(path.Dir(d.file.Key), templatePath)
+	home, confined := resource.Confinement(d.file.Key)
+	if namespace, _ := resource.Confinement(key); confined && namespace != home {
+		c.report(d, true, manifest.CodeConfined, at, "a file under namespaces/%s/ reads templates only from that folder", home)
+		return
+	}
+	if d.file.Path == "" {
+		return
+	}
+	// It may have been uploaded by other means.
+	if _, err := os.Stat(filepath.Join(filepath.Dir(d.file.Path), filepath.FromSlash(templatePath))); err != nil {
+		c.report(d, false, manifest.CodeInvalidValue, at, "there is no file %s beside this manifest", manifest.Quote(templatePath))
+	}
+}
+
+func (c *offlineCheck) cycles() {
+	finished := map[resource.Key]bool{}
+	var trail []*declaration
+	var visit func(d *declaration)
+	visit = func(d *declaration) {
+		if d == nil {
+			return
+		}
+		if done, seen := finished[d.Key]; seen {
+			if !done {
+				c.reportCycle(append(slices.Clone(trail[slices.Index(trail, d):]), d))
+			}
+			return
+		}
+		finished[d.Key], trail = false, append(trail, d)
+		slices.SortFunc(d.needs, resource.Key.Compare)
+		for _, key := range slices.Compact(d.needs) {
+			visit(c.declared[key])
+		}
+		finished[d.Key], trail = true, trail[:len(trail)-1]
+	}
+	for _, d := range c.order {
+		visit(d)
+	}
+}
+
+func (c *offlineCheck) reportCycle(cycle []*declaration) {
+	names := make([]string, len(cycle))
+	for i, d := range cycle {
+		names[i] = d.Key.Short()
+	}
+	c.report(cycle[0], !c.lenient, "DependencyCycle", "metadata.name", "these wait for each other: %s", strings.Join(names, " -> "))
+}
+
+func specNames(node *schema.Node) []string {
+	names := slices.Clone(node.Names())
+	for i, name := range names {
+		names[i] = schema.FieldName(name)
+	}
+	return names
+}

@@ -1,0 +1,246 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"konverge/internal/manifest"
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+)
+
+// CollectOptions says how local paths become keys, and how they are checked.
+type CollectOptions struct {
+	Root, Prefix, Schemas string
+	// ForUpload refuses a path that has no key, and only warns of what the
+	// catalog alone refuses, since AWS may know better.
+	ForUpload bool
+}
+
+// AddFlags adds --root, --prefix and --schemas to a command.
+func (o *CollectOptions) AddFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.Root, "root", "", "the folder that stands for the bucket (default: the git root, else the current folder)")
+	cmd.Flags().StringVar(&o.Prefix, "prefix", "", "a folder in the bucket to put before each key")
+	addSchemasFlag(cmd, &o.Schemas)
+}
+
+func addSchemasFlag(cmd *cobra.Command, file *string) {
+	cmd.Flags().StringVar(file, "schemas", "", "a .zip or .tar.gz of provider schemas, in place of the built-in catalog")
+}
+
+func loadCatalog(env Env, file string) (*schema.Catalog, error) {
+	if file == "" {
+		return schema.Builtin(), nil
+	}
+	file, err := env.abs(file)
+	if err != nil {
+		return nil, err
+	}
+	return schema.LoadArchive(file)
+}
+
+// LocalFile is a file on disk and what it declares.
+type LocalFile struct {
+	// Name is the path as the user would write it, and Path is absolute.
+	Name, Path string
+	// Key is its key in the manifest bucket.
+	Key  string
+	Data []byte
+	manifest.File
+}
+
+// Collection is the files under some paths, read and checked.
+type Collection struct {
+	// Root is the folder that keys are relative to.
+	Root string
+	// Files are those with a manifest's extension, ignored ones included.
+	Files []LocalFile
+	// Scopes has, for each path given, a file's key or a folder's key prefix.
+	// A prefix is "" or ends in "/".
+	Scopes []string
+	// Problems are those of all the files, in order, with File set to a Name.
+	Problems []resource.Problem
+	Catalog  *schema.Catalog
+}
+
+// Valid reports whether no problem is an error.
+func (c *Collection) Valid() bool { return len(resource.Errors(c.Problems)) == 0 }
+
+// Collect reads the files and folders given, and checks them offline. Its error
+// is for a path that cannot be read; what is wrong inside a file is a problem.
+func Collect(env Env, paths []string, opts CollectOptions) (*Collection, error) {
+	catalog, err := loadCatalog(env, opts.Schemas)
+	if err != nil {
+		return nil, err
+	}
+	root, err := findRoot(env, opts.Root)
+	if err != nil {
+		return nil, err
+	}
+	if opts.Prefix = strings.Trim(opts.Prefix, "/"); opts.Prefix != "" {
+		if !fs.ValidPath(opts.Prefix) || opts.Prefix == "." {
+			return nil, fmt.Errorf("--prefix %q is not a plain folder, such as namespaces/team-a", opts.Prefix)
+		}
+		opts.Prefix += "/"
+	}
+	c := &collector{&Collection{Root: root, Catalog: catalog}, env, opts, map[string]bool{}}
+	for _, path := range paths {
+		if err := c.addPath(path); err != nil {
+			return nil, err
+		}
+	}
+	c.Problems = append(c.Problems, checkFiles(c.Files, catalog, opts.ForUpload)...)
+	manifest.SortProblems(c.Problems)
+	return c.Collection, nil
+}
+
+func findRoot(env Env, given string) (string, error) {
+	start, err := env.abs(given)
+	if err != nil {
+		return "", err
+	}
+	if given != "" {
+		if info, err := os.Stat(start); err != nil || !info.IsDir() {
+			return "", fmt.Errorf("--root %s is not a folder", given)
+		}
+		return start, nil
+	}
+	for dir := start; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+			return dir, nil
+		}
+		if dir == filepath.Dir(dir) {
+			return start, nil
+		}
+	}
+}
+
+type collector struct {
+	*Collection
+	env  Env
+	opts CollectOptions
+	seen map[string]bool
+}
+
+func (c *collector) addPath(name string) error {
+	if name == "-" && !c.opts.ForUpload {
+		return c.add(LocalFile{Name: "<stdin>", Key: c.opts.Prefix + "stdin.yaml"}, c.env.Stdin, true)
+	}
+	path, err := c.env.abs(name)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, errors.Unwrap(err))
+	}
+	key, inside := c.key(path)
+	if !inside && c.opts.ForUpload {
+		return fmt.Errorf("%s is outside %s, so it has no key in the bucket; set --root", name, c.Root)
+	}
+	if info.IsDir() {
+		if key != "" && !strings.HasSuffix(key, "/") {
+			key += "/"
+		}
+		c.Scopes = append(c.Scopes, key)
+		return c.addFolder(name, path, key, []fs.FileInfo{info})
+	}
+	if !manifest.HasManifestExtension(path) {
+		c.warnIgnored(name, "only files that end in .yaml, .yml or .json are read")
+		return nil
+	}
+	if !inside {
+		key += filepath.Base(path)
+	}
+	c.Scopes = append(c.Scopes, key)
+	return c.addFile(LocalFile{Name: name, Path: path, Key: key}, true)
+}
+
+// key is a path's key. For a path outside the root it is the prefix alone.
+func (c *collector) key(path string) (string, bool) {
+	relative, err := filepath.Rel(c.Root, path)
+	if err != nil || !filepath.IsLocal(relative) {
+		// The two may name one folder through different links.
+		root, _ := filepath.EvalSymlinks(c.Root)
+		folder, _ := filepath.EvalSymlinks(filepath.Dir(path))
+		relative, err = filepath.Rel(root, filepath.Join(folder, filepath.Base(path)))
+	}
+	if inside := err == nil && filepath.IsLocal(relative); !inside || relative == "." {
+		return c.opts.Prefix, inside
+	}
+	return c.opts.Prefix + filepath.ToSlash(relative), true
+}
+
+// addFolder follows links, as "aws s3 sync" does, and skips hidden entries.
+func (c *collector) addFolder(name, path, prefix string, ancestors []fs.FileInfo) error {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		base := entry.Name()
+		if strings.HasPrefix(base, ".") || base == "node_modules" {
+			continue
+		}
+		file := LocalFile{Name: filepath.Join(name, base), Path: filepath.Join(path, base), Key: prefix + base}
+		info, statErr := os.Stat(file.Path)
+		switch {
+		case statErr == nil && info.IsDir():
+			if !isAmong(info, ancestors) {
+				err = c.addFolder(file.Name, file.Path, file.Key+"/", append(ancestors, info))
+			}
+		case manifest.HasManifestExtension(base) && (statErr != nil || info.Mode().IsRegular()):
+			err = c.addFile(file, false)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isAmong(info fs.FileInfo, others []fs.FileInfo) bool {
+	for _, other := range others {
+		if os.SameFile(info, other) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *collector) addFile(file LocalFile, named bool) error {
+	if c.seen[file.Path] {
+		return nil
+	}
+	c.seen[file.Path] = true
+	content, err := os.Open(file.Path)
+	if err != nil {
+		return fmt.Errorf("%s: %w", file.Name, errors.Unwrap(err))
+	}
+	defer content.Close()
+	return c.add(file, content, named)
+}
+
+func (c *collector) add(file LocalFile, content io.Reader, named bool) (err error) {
+	if file.Data, err = io.ReadAll(io.LimitReader(content, manifest.MaxFileSize+1)); err != nil {
+		return fmt.Errorf("%s: %w", file.Name, err)
+	}
+	if file.File = manifest.Read(file.Key, file.Data); file.Ignored && named {
+		c.warnIgnored(file.Name, "it has no document with apiVersion "+resource.APIVersion)
+	}
+	c.Files = append(c.Files, file)
+	return nil
+}
+
+func (c *collector) warnIgnored(name, why string) {
+	c.Problems = append(c.Problems, resource.Problem{
+		File: name, Line: 1, Column: 1, Severity: resource.SeverityWarning, Code: "Ignored", Message: "not a manifest: " + why,
+	})
+}
