@@ -92,7 +92,7 @@ func (c *offlineCheck) document(d *declaration) {
 		if t == nil {
 			break
 		}
-		if _, ok := t.ModelPath(strings.TrimPrefix(strings.TrimPrefix(field, "spec."), "desiredState.")); !ok {
+		if _, ok := t.ModelPath(field); !ok {
 			c.report(d, !c.lenient, manifest.CodeInvalidAnnotation, annotationPath("ignore-fields"), "%s has no field %s%s",
 				d.Key.Kind, manifest.Quote(field), manifest.DidYouMean(field, specNames(t.Shape())))
 		}

@@ -84,7 +84,7 @@ func (l *listDiff) merge(matched []int) (target, rest []any, hidden []Change, di
 			target[i], hidden = l.pair(i, j).target, append(hidden, l.pair(i, j).changes...)
 			continue
 		}
-		target[i] = l.sendable(l.wanted[i], partners[0], l.path.Child(strconv.Itoa(i)))
+		target[i] = l.sendable(l.element(i, partners[0]))
 		if l.path.Holds(l.WriteOnly) {
 			_, changes := l.trial(l.element(i, partners[0]))
 			hidden = append(hidden, slices.DeleteFunc(changes, func(c Change) bool { return !c.WriteOnly })...)

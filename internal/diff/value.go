@@ -64,7 +64,7 @@ func (c *comparer) sameAsText(f field) bool {
 }
 
 func (c *comparer) replace(f field) any {
-	target := c.sendable(f.desired, f.live, f.path)
+	target := c.sendable(f)
 	c.note(f, target)
 	return target
 }
@@ -144,7 +144,7 @@ func (c *comparer) missing(f field) any {
 	case isObject(f.desired) && !isZero(f.desired) && !isPolicy(f.desired):
 		target := c.object(f)
 		if len(c.changes) > before {
-			return c.sendable(f.desired, nil, f.path)
+			return c.sendable(f)
 		}
 		if len(target) > 0 {
 			return target
@@ -155,7 +155,7 @@ func (c *comparer) missing(f field) any {
 		return c.replace(f)
 	}
 	// The patched model must still pass validation.
-	if node := f.parent.node; node != nil && slices.Contains(node.Required, f.path[len(f.path)-1]) && !c.createOnly(f.path) {
+	if f.required() && !c.createOnly(f.path) {
 		return without(f.desired, f.path, c.CreateOnly)
 	}
 	return nil
@@ -212,9 +212,7 @@ func (c *comparer) dropped(f field) any {
 		// No update can unset it, and to stop naming a value is not to ask for a new resource.
 		return f.live
 	case f.live == nil:
-		if isObject(f.applied) && f.path.Holds(c.WriteOnly) {
-			c.object(f)
-		}
+		c.droppedUnseen(f)
 		return nil
 	case isObject(f.live) && c.dropsByKey(f):
 		before := len(c.changes)
@@ -237,6 +235,19 @@ func (c *comparer) dropped(f field) any {
 	return nil
 }
 
+// droppedUnseen notes the write-only values inside a field that AWS did not return.
+func (c *comparer) droppedUnseen(f field) {
+	updatable := without(f.applied, f.path, c.CreateOnly)
+	switch {
+	case identical(updatable, without(updatable, f.path, c.WriteOnly)):
+	case isObject(f.applied):
+		c.object(f)
+	default:
+		f.applied = updatable
+		c.noteWriteOnly(f)
+	}
+}
+
 // dropsByKey reports whether a dropped object has keys that must stay. Any
 // other goes whole, since a part of it may not be valid.
 func (c *comparer) dropsByKey(f field) bool {
@@ -248,38 +259,4 @@ func (c *comparer) tookEffect(f field) bool {
 	f.desired, f.applied, f.attempted = f.attempted, f.attempted, nil
 	_, changes := c.trial(f)
 	return len(changes) == 0
-}
-
-// sendable is a wanted value as an update may carry it: with the live value's
-// read-only, ignored and undeclared create-only parts, and none that is both
-// write-only and create-only.
-func (c *comparer) sendable(desired, live any, path schema.Path) any {
-	switch {
-	case c.readOnly(path), path.Covered(c.WriteOnly) && path.Covered(c.CreateOnly):
-		return live
-	case path.Covered(c.ignore) && (live != nil || path.Covered(c.WriteOnly)):
-		return live
-	case path.Covered(c.CreateOnly) && desired == nil:
-		return live
-	}
-	switch desired := desired.(type) {
-	case resource.Fields:
-		target := make(resource.Fields, len(desired))
-		for _, name := range keysOf(desired, live) {
-			wanted, declared := desired[name]
-			if value := c.sendable(wanted, member(live, name), path.Child(name)); value != nil || declared && wanted == nil {
-				target[name] = value
-			}
-		}
-		return target
-	case []any:
-		found, _ := live.([]any)
-		partners := pairUp(desired, found)
-		target := make([]any, len(desired))
-		for i, item := range desired {
-			target[i] = c.sendable(item, partners[i], path.Child(schema.Every))
-		}
-		return target
-	}
-	return desired
 }

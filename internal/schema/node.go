@@ -71,7 +71,9 @@ func (l *typeList) UnmarshalJSON(data []byte) error {
 		*l = typeList{strings.Trim(string(data), `"`)}
 		return nil
 	}
-	return json.Unmarshal(data, (*[]string)(l))
+	names, err := decodeKnown[[]string](data)
+	*l = names
+	return err
 }
 
 type additional struct {
@@ -84,7 +86,9 @@ func (a *additional) UnmarshalJSON(data []byte) error {
 	if data[0] != '{' {
 		return nil
 	}
-	return json.Unmarshal(data, &a.Values)
+	values, err := decodeKnown[*Node](data)
+	a.Values = values
+	return err
 }
 
 // merged is what a node and all its alternatives allow between them.

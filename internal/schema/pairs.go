@@ -104,7 +104,8 @@ func (b *binder) readPairs(list []any, node *Node, at place) []pair {
 	seen := map[string]bool{}
 	for i, item := range list {
 		index := strconv.Itoa(i)
-		if b.opaque(item) {
+		// An unresolved reference may yet become a pair; a secret, being text, cannot.
+		if text, _ := item.(string); b.opaque(item) && manifest.HasReference(text) {
 			continue
 		}
 		fields, _ := b.value(item, element, at.child(index, index)).(resource.Fields)

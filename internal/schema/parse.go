@@ -40,12 +40,20 @@ type handler struct {
 	HandlerSchema *Node    `json:"handlerSchema"`
 }
 
+// decodeKnown leaves out a keyword in a form that is not modelled, such as a
+// tuple of items. The decoder carries on past it.
+func decodeKnown[T any](data []byte) (T, error) {
+	value, err := resource.Decode[T](data)
+	if mismatch := new(json.UnmarshalTypeError); errors.As(err, &mismatch) {
+		return value, nil
+	}
+	return value, err
+}
+
 // Parse reads a resource provider schema.
 func Parse(providerSchemaJSON []byte) (*Type, error) {
-	doc, err := resource.Decode[providerSchema](providerSchemaJSON)
-	// A keyword in a form that is not modelled, such as a tuple of items, is
-	// left unchecked; the decoder carries on past it.
-	if mismatch := new(json.UnmarshalTypeError); err != nil && !errors.As(err, &mismatch) {
+	doc, err := decodeKnown[providerSchema](providerSchemaJSON)
+	if err != nil {
 		return nil, fmt.Errorf("read a provider schema: %w", err)
 	}
 	if doc.TypeName == "" || doc.Properties == nil {

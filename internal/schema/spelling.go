@@ -118,13 +118,17 @@ func (t *Type) SpecPath(path Path) string {
 
 // ModelPath finds a dotted spec path, in any case and with or without "spec.",
 // in the model. A list with no index stands for all its elements, and what
-// follows the tag property is a tag's key.
+// follows the tag property is a tag's key. A CloudControlResource's path may
+// begin with "desiredState.".
 func (t *Type) ModelPath(dottedSpecPath string) (Path, bool) {
 	segments := strings.Split(dottedSpecPath, ".")
 	if _, declared := t.Root.Lookup("spec"); segments[0] == "spec" && len(segments) > 1 && (!declared || segments[1] == "spec") {
 		segments = segments[1:]
 	}
-	path, ok := t.findPath(segments)
+	if _, declared := t.Root.Lookup(segments[0]); !declared && len(segments) > 1 && strings.EqualFold(segments[0], "desiredState") {
+		return t.findPath(t.Root, segments[1:])
+	}
+	path, ok := t.findPath(t.Shape(), segments)
 	if !ok || path[0] == providerRef {
 		return nil, false
 	}
@@ -136,9 +140,8 @@ func (t *Type) ModelPath(dottedSpecPath string) (Path, bool) {
 	return path, t.Root.Field(path[0]) != nil
 }
 
-func (t *Type) findPath(segments []string) (Path, bool) {
+func (t *Type) findPath(node *Node, segments []string) (Path, bool) {
 	var path Path
-	node := t.Shape()
 	for len(segments) > 0 {
 		segment := segments[0]
 		name, declared := node.Lookup(segment)

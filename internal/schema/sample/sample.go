@@ -73,7 +73,8 @@ func (g *generator) change(before resource.Fields, name string) (resource.Fields
 	for range 6 {
 		model := maps.Clone(before)
 		model[name] = g.value(g.t.Root.Field(name), schema.Path{name})
-		if isEmpty(model[name]) {
+		isDefault := before[name] == nil && resource.Digest(model[name]) == resource.Digest(g.t.Root.Field(name).Default)
+		if isEmpty(model[name]) || isDefault {
 			continue
 		}
 		spec := g.t.Spec(model)
