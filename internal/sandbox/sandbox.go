@@ -1,2 +1,218 @@
-// Package sandbox runs a whole deployment in one process, on a simulated AWS.
+// Package sandbox runs a whole deployment in one process, on a simulated AWS that speaks the
+// real wire protocols. It takes its wiring and permissions from the deployment's SAM template.
 package sandbox
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"konverge/internal/sandbox/cloudcontrol"
+	"konverge/internal/sandbox/cloudformation"
+	"konverge/internal/sandbox/dynamodb"
+	"konverge/internal/sandbox/eventbridge"
+	"konverge/internal/sandbox/lambda"
+	"konverge/internal/sandbox/s3"
+	"konverge/internal/sandbox/secretsmanager"
+	"konverge/internal/sandbox/sfn"
+	"konverge/internal/sandbox/sim"
+	"konverge/internal/sandbox/sqs"
+	"konverge/internal/sandbox/ssm"
+	"konverge/internal/sandbox/sts"
+	"konverge/internal/sandbox/wire"
+)
+
+// The deployment's fixed names.
+const (
+	Account        = sim.HomeAccount
+	Region         = sim.HomeRegion
+	StackName      = "konverge"
+	ManifestBucket = "konverge-manifests"
+	StateBucket    = "konverge-state"
+	Table          = "konverge"
+)
+
+// What the Sandbox's methods take and return.
+type (
+	// Event is an event on a bus.
+	Event = eventbridge.Event
+	// Execution is a run of a state machine.
+	Execution = sfn.Execution
+	// Message is a message on a queue.
+	Message = sqs.Message
+	// Failure is an invocation that returned an error, panicked, crashed or timed out.
+	Failure = lambda.Failure
+	// RoleRule restricts a role.
+	RoleRule = sts.RoleRule
+)
+
+// Sandbox is a deployment and the AWS around it. Its methods are safe for concurrent use, but a
+// function must not call Advance.
+type Sandbox struct {
+	options  Options
+	world    *sim.World
+	log      io.Writer
+	services map[string]wire.Service // by Go SDK package name
+	forwards map[string]*forwarder
+
+	bus            *eventbridge.Service
+	buckets        *s3.Service
+	tables         *dynamodb.Service
+	queues         *sqs.Service
+	machines       *sfn.Service
+	identities     *sts.Service
+	resources      *cloudcontrol.Store
+	cloudFormation *cloudformation.Service
+
+	deadLetters []*sqs.Queue
+	calls       []Call
+	faults      []*armedFault
+	failures    []Failure
+}
+
+// New deploys a template.
+func New(options Options) (*Sandbox, error) {
+	if options.Schemas == nil {
+		options.Schemas = noSchemas{}
+	}
+	s := &Sandbox{options: options, world: sim.NewWorld(options.Virtual, options.Seed), log: &lockedWriter{to: options.Log}}
+	var err error
+	s.world.Do(func() {
+		s.startServices()
+		if s.forwards, err = s.newForwarders(); err == nil {
+			err = s.deploy()
+		}
+	})
+	if err != nil {
+		s.Close()
+		return nil, fmt.Errorf("sandbox: %w", err)
+	}
+	return s, nil
+}
+
+func (s *Sandbox) startServices() {
+	world, options := s.world, s.options
+	s.bus = eventbridge.New(world)
+	s.bus.Forwarding = options.ForwardEvents
+	s.buckets = s3.New(world, s.bus)
+	s.buckets.EncodeEventKeys = options.EncodeEventKeys
+	s.tables = dynamodb.New(world)
+	s.tables.IndexLag = options.IndexLag
+	s.queues = sqs.New(world)
+	s.machines = sfn.New(world)
+	s.identities = sts.New(world)
+	s.identities.UnchainedFunctions = options.UnchainedFunctions
+	s.resources = cloudcontrol.NewStore(world, options.Schemas)
+	control := cloudcontrol.New(world, s.resources)
+	control.Latency, control.ReplayConflicts = options.Latency, options.ReplayConflicts
+	s.cloudFormation = cloudformation.New(cloudformation.Config{
+		World: world, Schemas: options.Schemas, Resources: s.resources, Objects: s.buckets, Bus: s.bus, Latency: options.Latency,
+	})
+	s.services = map[string]wire.Service{
+		"cloudcontrol": control, "cloudformation": s.cloudFormation, "dynamodb": s.tables, "eventbridge": s.bus, "s3": s.buckets,
+		"secretsmanager": secretsmanager.New(world), "sfn": s.machines, "sqs": s.queues, "ssm": ssm.New(world), "sts": s.identities,
+	}
+	s.hookFaults()
+}
+
+// Close stops the clock and ends every sleep. Later calls fail.
+func (s *Sandbox) Close() {
+	s.world.Close()
+	for _, f := range s.forwards {
+		f.transport.CloseIdleConnections()
+	}
+}
+
+// AWS returns the configuration of an administrator's client. Its calls use no socket.
+func (s *Sandbox) AWS() aws.Config { return s.config(nil, "AKIASANDBOXCLIENT000") }
+
+// Now returns the sandbox's time.
+func (s *Sandbox) Now() time.Time { return s.world.Now() }
+
+// Advance moves the clock forward through every timer in order, and returns when nothing more
+// is due. Advance(0) lets whatever is ready run.
+func (s *Sandbox) Advance(d time.Duration) { s.world.Advance(d) }
+
+// Calls returns every call so far, in the order they were answered.
+func (s *Sandbox) Calls() []Call { return s.CallsSince(0) }
+
+// CallsSince returns the calls after the first n.
+func (s *Sandbox) CallsSince(n int) (calls []Call) {
+	s.world.Do(func() { calls = append([]Call{}, s.calls[min(n, len(s.calls)):]...) })
+	return calls
+}
+
+// Events returns every event put on a bus, whether or not a rule matched it.
+func (s *Sandbox) Events() (events []Event) {
+	s.world.Do(func() { events = s.bus.Events() })
+	return events
+}
+
+// Emit puts an event on the bus as an AWS service would. Account and Region default to home.
+func (s *Sandbox) Emit(event Event) {
+	if event.Account == "" {
+		event.Account = Account
+	}
+	if event.Region == "" {
+		event.Region = Region
+	}
+	s.world.Do(func() { s.bus.Emit(event) })
+}
+
+// Executions returns every execution, with the states that it visited.
+func (s *Sandbox) Executions() (executions []Execution) {
+	s.world.Do(func() { executions = s.machines.Executions() })
+	return executions
+}
+
+// DeadLetters returns the messages on the queues that take what failed.
+func (s *Sandbox) DeadLetters() (messages []Message) {
+	s.world.Do(func() {
+		for _, q := range s.deadLetters {
+			messages = append(messages, q.Messages()...)
+		}
+	})
+	return messages
+}
+
+// Failures returns the invocations that did not succeed.
+func (s *Sandbox) Failures() (failures []Failure) {
+	s.world.Do(func() { failures = slices.Clone(s.failures) })
+	return failures
+}
+
+// CloudControl gives access to the resources in every account.
+func (s *Sandbox) CloudControl() cloudcontrol.Console { return s.resources.Console() }
+
+// SetRole restricts a role; the zero rule lifts the restriction.
+func (s *Sandbox) SetRole(arn string, rule RoleRule) {
+	s.world.Do(func() { s.identities.SetRule(arn, rule) })
+}
+
+// Dump returns as text all that the deployment has stored or sent: items, objects with their
+// old versions, queued messages, execution histories, events and functions' errors.
+func (s *Sandbox) Dump() string {
+	var text strings.Builder
+	s.world.Do(func() {
+		s.tables.Dump(&text)
+		s.buckets.Dump(&text)
+		s.queues.Dump(&text)
+		s.machines.Dump(&text)
+		for _, event := range s.bus.Events() {
+			fmt.Fprintf(&text, "event %s\n", wire.Marshal(event))
+		}
+		for _, failure := range s.failures {
+			fmt.Fprintf(&text, "failure %s\n", failure.Error())
+		}
+	})
+	return text.String()
+}
+
+type noSchemas struct{}
+
+func (noSchemas) TypeNames() []string       { return nil }
+func (noSchemas) Raw(string) ([]byte, bool) { return nil, false }

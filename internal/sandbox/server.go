@@ -1,0 +1,109 @@
+package sandbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"konverge/internal/sandbox/wire"
+)
+
+const (
+	maxRequestBytes = 256 << 20
+	maxAdvance      = 366 * 24 * time.Hour
+)
+
+// Listen listens on a loopback address, and refuses any other.
+func Listen(address string) (net.Listener, error) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, fmt.Errorf("listen on %q: write a host and a port, such as 127.0.0.1:4566", address)
+	}
+	ip, ok := loopback(host)
+	if !ok {
+		return nil, fmt.Errorf("listen on %q: the sandbox checks no credentials, so it listens on loopback only, such as 127.0.0.1:%s", address, port)
+	}
+	return net.Listen("tcp", net.JoinHostPort(ip, port))
+}
+
+// loopback returns the address that a loopback host stands for. It asks no resolver.
+func loopback(host string) (ip string, ok bool) {
+	if host == "localhost" {
+		return "127.0.0.1", true
+	}
+	address, err := netip.ParseAddr(host)
+	return host, err == nil && address.IsLoopback()
+}
+
+// ServeHTTP serves the AWS APIs and the control routes.
+func (s *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Origin") != "" {
+		http.Error(w, "the sandbox does not answer web pages", http.StatusForbidden)
+		return
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
+		return
+	}
+	if route, ok := strings.CutPrefix(r.URL.Path, "/_sandbox/"); ok && r.Header.Get("X-Amz-Content-Sha256") == "" {
+		status, result := s.control(r, route, body)
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		_, _ = w.Write(append(wire.Marshal(result), '\n'))
+		return
+	}
+	reply, err := s.exchange(r, body, nil)
+	if err != nil {
+		panic(http.ErrAbortHandler) // drops the connection
+	}
+	for name, values := range reply.Header {
+		if strings.HasPrefix(name, "X-Amz-Meta-") {
+			name = strings.ToLower(name) // some clients keep the case of a metadata key
+		}
+		w.Header()[name] = values
+	}
+	if len(reply.Body) > 0 {
+		w.Header().Set("Content-Length", strconv.Itoa(len(reply.Body)))
+	}
+	w.WriteHeader(reply.Status)
+	_, _ = w.Write(reply.Body)
+}
+
+func (s *Sandbox) control(r *http.Request, route string, body []byte) (status int, result any) {
+	problem := func(status int, format string, args ...any) (int, any) {
+		return status, map[string]string{"error": fmt.Sprintf(format, args...)}
+	}
+	switch r.Method + " " + route {
+	case "GET health", "HEAD health":
+	case "GET calls":
+		return http.StatusOK, s.Calls()
+	case "POST advance":
+		by, err := time.ParseDuration(r.URL.Query().Get("by"))
+		if err != nil || by < 0 || by > maxAdvance {
+			return problem(http.StatusBadRequest, "by must be a duration from 0s to a year, such as 15m")
+		}
+		s.Advance(by)
+	case "POST faults":
+		var f Fault
+		if err := json.Unmarshal(body, &f); err != nil {
+			return problem(http.StatusBadRequest, "the body must be one fault, in JSON: %v", err)
+		}
+		if err := s.addFault(f); err != nil {
+			return problem(http.StatusBadRequest, "%v", err)
+		}
+	case "DELETE faults":
+		s.ClearFaults()
+	default:
+		known := map[string]int{"health": http.StatusMethodNotAllowed, "calls": http.StatusMethodNotAllowed, "advance": http.StatusMethodNotAllowed, "faults": http.StatusMethodNotAllowed}
+		return problem(cmp.Or(known[route], http.StatusNotFound), "the routes under /_sandbox/ are GET health, GET calls, POST advance, POST faults and DELETE faults")
+	}
+	return http.StatusOK, map[string]time.Time{"now": s.Now()}
+}

@@ -1,0 +1,126 @@
+// Package ssm simulates Systems Manager's Parameter Store.
+package ssm
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"konverge/internal/sandbox/sim"
+	"konverge/internal/sandbox/wire"
+)
+
+const (
+	maxValueBytes = 4096
+	keptVersions  = 100
+)
+
+var parameterName = regexp.MustCompile(`^([\w.-]+|(/[\w.-]+){1,15})$`)
+
+// Service is Systems Manager.
+type Service struct {
+	wire.JSON
+	world      *sim.World
+	parameters map[string][]parameter // versions, oldest first, by ARN
+}
+
+type parameter struct {
+	name, kind, value string
+	modified          time.Time
+}
+
+// New returns the service with no parameters.
+func New(world *sim.World) *Service {
+	s := &Service{world: world, parameters: map[string][]parameter{}}
+	s.JSON = wire.JSON{Version: "1.1", Operations: map[string]wire.Handler{
+		"PutParameter":    wire.JSONOp(s.putParameter),
+		"GetParameter":    wire.JSONOp(s.getParameter),
+		"DeleteParameter": wire.JSONOp(s.deleteParameter),
+	}}
+	return s
+}
+
+// locate checks a parameter's name and the caller's permission, and returns its ARN.
+func locate(r *wire.Request, name string) (string, error) {
+	if !parameterName.MatchString(name) {
+		return "", wire.Invalid("Parameter name must be a fully qualified name of letters, numbers and the symbols .-_")
+	}
+	arn := r.ARN("ssm", "parameter/"+strings.TrimPrefix(name, "/"))
+	return arn, r.Allow("ssm:"+r.Operation, arn)
+}
+
+type putInput struct {
+	Name, Value, Type, Description, KeyID string
+	Overwrite                             bool
+}
+
+func (s *Service) putParameter(r *wire.Request, in *putInput) (wire.Object, error) {
+	arn, err := locate(r, in.Name)
+	if err != nil {
+		return nil, err
+	}
+	versions := s.parameters[arn]
+	if len(versions) > 0 {
+		in.Type = cmp.Or(in.Type, versions[len(versions)-1].kind)
+	}
+	switch {
+	case in.Value == "" || len(in.Value) > maxValueBytes:
+		return nil, wire.Invalid("Standard tier parameters take a value of 1 to %d characters.", maxValueBytes)
+	case !slices.Contains([]string{"String", "StringList", "SecureString"}, in.Type):
+		return nil, wire.Invalid("A parameter type of String, StringList or SecureString is required when you create a parameter.")
+	case len(versions) > 0 && !in.Overwrite:
+		return nil, wire.Errorf("ParameterAlreadyExists", "The parameter already exists. To overwrite this value, set the overwrite option in the request to true.")
+	}
+	s.parameters[arn] = append(versions, parameter{in.Name, in.Type, in.Value, s.world.Now()})
+	return wire.Object{"Version": len(versions) + 1, "Tier": "Standard"}, nil
+}
+
+type getInput struct {
+	Name           string
+	WithDecryption bool
+}
+
+func (s *Service) getParameter(r *wire.Request, in *getInput) (wire.Object, error) {
+	name, selector, selected := strings.Cut(strings.TrimPrefix(in.Name, r.ARN("ssm", "parameter")), ":")
+	arn, err := locate(r, name)
+	if err != nil {
+		return nil, err
+	}
+	versions := s.parameters[arn]
+	if len(versions) == 0 {
+		return nil, wire.Errorf("ParameterNotFound", "")
+	}
+	number := len(versions)
+	if selected {
+		number, _ = strconv.Atoi(selector)
+		selector = ":" + selector
+	}
+	if number < 1 || number > len(versions) || number <= len(versions)-keptVersions {
+		return nil, wire.Errorf("ParameterVersionNotFound", "Systems Manager could not find version %s of %s.", selector[1:], name)
+	}
+	p := versions[number-1]
+	if p.kind == "SecureString" && !in.WithDecryption {
+		sealed := sha256.Sum256([]byte(arn + p.value))
+		p.value = "AQICAH" + base64.StdEncoding.EncodeToString(sealed[:])
+	}
+	return wire.Object{"Parameter": wire.Object{
+		"Name": p.name, "Type": p.kind, "Value": p.value, "Version": number, "ARN": arn, "DataType": "text", "LastModifiedDate": wire.Epoch(p.modified),
+	}.With("Selector", selector)}, nil
+}
+
+func (s *Service) deleteParameter(r *wire.Request, in *struct{ Name string }) (wire.Object, error) {
+	arn, err := locate(r, in.Name)
+	if err != nil {
+		return nil, err
+	}
+	if s.parameters[arn] == nil {
+		return nil, wire.Errorf("ParameterNotFound", "")
+	}
+	delete(s.parameters, arn)
+	return wire.Object{}, nil
+}
