@@ -51,6 +51,10 @@ func (r *reader) document(n *yaml.Node) {
 	if r.count++; r.count > MaxDocuments {
 		r.stop(positionOf(n), CodeTooLarge, fmt.Sprintf("the file has more than %d documents; split it", MaxDocuments))
 	}
+	// Keys are nodes too, so a value is at most two.
+	if expandedNodes(n, map[*yaml.Node]int{}) > 2*maxValues {
+		r.stop(positionOf(n), CodeTooLarge, tooManyValues)
+	}
 	d := &documentReader{r, Document{Positions: resource.Positions{"": positionOf(n)}}}
 	fields, _ := converter{r, d.Positions}.convert(n, "", 0).(resource.Fields)
 	if r.stopped {

@@ -169,6 +169,26 @@ func Text(value any) (string, bool) {
 	return "", false
 }
 
+// expandedNodes counts a node with its aliases expanded, without expanding them.
+// It stops rising once past any limit.
+func expandedNodes(n *yaml.Node, anchors map[*yaml.Node]int) int {
+	n = unalias(n)
+	if count, known := anchors[n]; known {
+		return count
+	}
+	if n.Anchor != "" {
+		anchors[n] = 1 // For an alias inside itself, which the depth limit reports.
+	}
+	count := 1
+	for _, child := range n.Content {
+		count = min(count+expandedNodes(child, anchors), 4*maxValues)
+	}
+	if n.Anchor != "" {
+		anchors[n] = count
+	}
+	return count
+}
+
 func countNodes(n *yaml.Node) int {
 	count := 1
 	for _, child := range n.Content {

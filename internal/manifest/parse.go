@@ -7,6 +7,7 @@ import (
 	"io"
 	"path"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -86,8 +87,51 @@ func (r *reader) yamlError(text []byte, err error) {
 		message += `; quote a value that starts with "*"`
 	} else if found, hint := findSlip(text, at[0], message); hint != "" {
 		at, message = found, hint
+	} else {
+		at[0], message = correctLine(text, at[0], message), message+syntaxHints[message]
 	}
 	r.stop(at, CodeSyntax, message)
+}
+
+var syntaxHints = map[string]string{
+	"did not find expected key":                             "; check the indentation",
+	"did not find expected '-' indicator":                   "; check the indentation",
+	"mapping values are not allowed in this context":        `; check the indentation and the line above, or quote a value that holds ": "`,
+	"did not find expected alphabetic or numeric character": `; quote a value that starts with "*" or "&"`,
+	"found character that cannot start any token":           "; quote a value that starts with @, ` or %",
+	"found unexpected end of stream":                        "; a quote is never closed",
+	"found unknown escape character":                        "; use single quotes around a backslash",
+}
+
+// correctLine finds the line of an error in structure. The parser counts those
+// from 0, and may name the start of the enclosing block instead, so this looks
+// for the shortest part of the document that fails in the same way.
+func correctLine(text []byte, line int, message string) int {
+	if strings.Contains(message, "expected ',' or") {
+		return line + 1
+	}
+	if !strings.HasSuffix(message, "expected key") && !strings.HasSuffix(message, "'-' indicator") {
+		return line
+	}
+	const longest = 256 << 10
+	var ends []int
+	start, first, number, offset := 0, 1, 0, 0
+	for raw := range bytes.Lines(text) {
+		if number++; number <= line && bytes.HasPrefix(raw, []byte("---")) {
+			start, first, ends = offset, number, nil
+		}
+		if offset += len(raw); offset-start <= longest {
+			ends = append(ends, offset)
+		}
+	}
+	found := sort.Search(len(ends), func(i int) bool {
+		err := yaml.Unmarshal(text[start:ends[i]], new(yaml.Node))
+		return err != nil && strings.HasSuffix(err.Error(), message)
+	})
+	if found == len(ends) {
+		return line + 1
+	}
+	return first + found
 }
 
 // findSlip looks for the cause of an error from the line that the parser

@@ -98,6 +98,9 @@ func TestPositions(t *testing.T) {
 
 var rejections = []struct{ file, text, code, want string }{
 	{"a.yaml", head + "spec:\n  a: b: c\n", CodeSyntax, ":6:"},
+	{"a.yaml", namespace + "---\n" + head + "spec:\n  a: 1\n  b: 2\n  - c\n  d: 3\n", CodeSyntax, ":13:1: did not find expected key; check"},
+	{"a.yaml", head + "spec:\n  a: 1\n b: 2\n", CodeSyntax, ":7:"},
+	{"a.yaml", head + "spec:\n  a: [x\n  b: 2\n", CodeSyntax, ":6:"},
 	{"a.yaml", head + "spec:\n  a: 1\n\tb: 2\n", CodeSyntax, ":7:1: a tab"},
 	{"a.yaml", head + "spec:\n  a: [x, ${{ A/b.status.c }}]\n", CodeSyntax, ":6:10: a reference inside"},
 	{"a.yaml", head + "spec:\n  a: {\n    b: 1,\n    c: ${{ aws.region }}\n  }\n", CodeSyntax, ":8:8: a reference inside"},
@@ -116,7 +119,7 @@ var rejections = []struct{ file, text, code, want string }{
 	{"a.yaml", strings.Replace(queue, "v1alpha1", "v1", 1), CodeAPIVersion, "did you mean"},
 	{"a.yaml", strings.Replace(queue, "konfig", "config", 1), CodeAPIVersion, "did you mean"},
 	{"a.yaml", strings.Replace(queue, "apiVersion", "apiversion", 1), CodeAPIVersion, "apiversion"},
-	{"a.yaml", queue[strings.Index(queue, "kind"):], CodeAPIVersion, "is missing"},
+	{"a.yaml", strings.TrimPrefix(queue, "apiVersion: "+resource.APIVersion), CodeAPIVersion, "is missing"},
 	{"a.yaml", queue + "---\napiVersion: apps/v1\nkind: Deployment\n", CodeAPIVersion, "cannot share a file"},
 	{"a.yaml", strings.Replace(namespace, "Namespace", "Namespce", 1), CodeUnknownKind, "Namespace"},
 	{"a.yaml", strings.Replace(queue, "name: jobs", "namespace: a", 1), CodeMissingField, "metadata.name"},
@@ -222,7 +225,7 @@ func TestLimitsHoldInBoundedMemory(t *testing.T) {
 		"text bomb":   head + "spec:\n  a: &a " + strings.Repeat("x", 1<<17) + "\n  b: [" + strings.Repeat("*a,", 1000) + "]",
 		"self alias":  head + "spec: &a\n  b: *a\n",
 		"self merge":  head + "spec: &a\n  <<: *a\n",
-		"many values": head + "spec:\n  a: [" + strings.Repeat("1,", MaxFileSize/2-100) + "]",
+		"many values": head + "spec:\n  a: [" + strings.Repeat("1,", 2*maxValues) + "]",
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

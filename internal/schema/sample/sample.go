@@ -73,8 +73,8 @@ func (g *generator) change(before resource.Fields, name string) (resource.Fields
 	for range 6 {
 		model := maps.Clone(before)
 		model[name] = g.value(g.t.Root.Field(name), schema.Path{name})
-		isDefault := before[name] == nil && resource.Digest(model[name]) == resource.Digest(g.t.Root.Field(name).Default)
-		if isEmpty(model[name]) || isDefault {
+		node := g.t.Root.Field(name)
+		if isEmpty(model[name]) || resource.Digest(essence(model[name], node)) == resource.Digest(essence(before[name], node)) {
 			continue
 		}
 		spec := g.t.Spec(model)
@@ -83,6 +83,27 @@ func (g *generator) change(before resource.Fields, name string) (resource.Fields
 		}
 	}
 	return nil, false
+}
+
+// essence is a value less its defaults, since to spell one out changes nothing.
+func essence(value any, node *schema.Node) any {
+	if node != nil && resource.Digest(value) == resource.Digest(node.Default) {
+		return nil
+	}
+	fields, ok := value.(resource.Fields)
+	if !ok {
+		return value
+	}
+	kept := resource.Fields{}
+	for name, child := range fields {
+		if child = essence(child, node.Child(name)); child != nil {
+			kept[name] = child
+		}
+	}
+	if len(kept) == 0 {
+		return nil
+	}
+	return kept
 }
 
 // isEmpty reports whether a value says nothing, so that AWS might not return it.

@@ -25,7 +25,7 @@ func compilePattern(pattern string) (jsonschema.Regexp, error) {
 	if re, err := regexp2.Compile(pattern); err == nil {
 		return backtracking{re}, nil
 	}
-	return regexp.Compile("")
+	return regexp.MustCompile(""), nil
 }
 
 // oracle is an independent validator of a provider schema.
