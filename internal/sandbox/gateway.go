@@ -208,7 +208,11 @@ func (unknownService) Fail(r *wire.Request, e *wire.Error) *wire.Response { retu
 // refuse encodes an error in the protocol that the request seems to speak.
 func refuse(r *wire.Request, e *wire.Error) *wire.Response {
 	if strings.Contains(r.HTTP.Header.Get("Content-Type"), "form-urlencoded") {
-		return new(wire.Query).Fail(r, e)
+		reply := new(wire.Query).Fail(r, e)
+		if strings.Contains(r.HTTP.Header.Get("Authorization"), "/ec2/") { // EC2 alone wraps its errors in a list
+			reply.Body = []byte(strings.NewReplacer("<Error>", "<Errors><Error>", "</Error>", "</Error></Errors>").Replace(string(reply.Body)))
+		}
+		return reply
 	}
 	return (&wire.JSON{Version: "1.0"}).Fail(r, e)
 }

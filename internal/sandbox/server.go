@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -92,18 +93,20 @@ func (s *Sandbox) control(r *http.Request, route string, body []byte) (status in
 		}
 		s.Advance(by)
 	case "POST faults":
-		var f Fault
-		if err := json.Unmarshal(body, &f); err != nil {
-			return problem(http.StatusBadRequest, "the body must be one fault, in JSON: %v", err)
+		var f *Fault
+		if err := json.Unmarshal(body, &f); err != nil || f == nil {
+			return problem(http.StatusBadRequest, `write one fault, such as {"service":"s3","mode":"throttle","count":3}: %v`, cmp.Or(err, io.EOF))
 		}
-		if err := s.addFault(f); err != nil {
+		if err := s.addFault(*f); err != nil {
 			return problem(http.StatusBadRequest, "%v", err)
 		}
 	case "DELETE faults":
 		s.ClearFaults()
 	default:
-		known := map[string]int{"health": http.StatusMethodNotAllowed, "calls": http.StatusMethodNotAllowed, "advance": http.StatusMethodNotAllowed, "faults": http.StatusMethodNotAllowed}
-		return problem(cmp.Or(known[route], http.StatusNotFound), "the routes under /_sandbox/ are GET health, GET calls, POST advance, POST faults and DELETE faults")
+		if status = http.StatusNotFound; slices.Contains([]string{"health", "calls", "advance", "faults"}, route) {
+			status = http.StatusMethodNotAllowed
+		}
+		return problem(status, "the routes under /_sandbox/ are GET health, GET calls, POST advance, POST faults and DELETE faults")
 	}
 	return http.StatusOK, map[string]time.Time{"now": s.Now()}
 }

@@ -51,6 +51,9 @@ func (s *Service) uploadPart(c *call) (*wire.Response, error) {
 	if number < 1 || number > 10000 {
 		return nil, wire.Errorf("InvalidArgument", "Part number must be an integer between 1 and 10000, inclusive")
 	}
+	if c.Operation == "UploadPartCopy" {
+		return s.copyPart(c, u, number)
+	}
 	part, err := c.content()
 	if err != nil {
 		return nil, err
@@ -59,6 +62,19 @@ func (s *Service) uploadPart(c *call) (*wire.Response, error) {
 	reply := &wire.Response{Status: http.StatusOK, Header: part.header.Clone()}
 	reply.Header.Set("Etag", part.etag)
 	return reply, nil
+}
+
+func (s *Service) copyPart(c *call, u *upload, number int) (*wire.Response, error) {
+	source, err := s.copySource(c)
+	if err != nil {
+		return nil, err
+	}
+	piece := &wire.Response{Header: http.Header{}, Body: source.body}
+	if err := narrow(piece, c.header.Get("X-Amz-Copy-Source-Range")); err != nil {
+		return nil, err
+	}
+	u.parts[number] = &version{body: piece.Body, etag: etagOf(piece.Body)}
+	return xmlReply("CopyPartResult", struct{ ETag string }{u.parts[number].etag}), nil
 }
 
 func (s *Service) completeUpload(c *call) (*wire.Response, error) {

@@ -101,6 +101,18 @@ func (s *Service) getObject(c *call) (*wire.Response, error) {
 	return reply, nil
 }
 
+// getTagging serves the AWS CLI, which asks before a large copy. No object here has tags.
+func (s *Service) getTagging(c *call) (*wire.Response, error) {
+	id := c.query.Get("versionId")
+	if err := c.bucket.allow(c.Request, versioned("s3:GetObject", id)+"Tagging", c.key, nil); err != nil {
+		return nil, err
+	}
+	if v := c.bucket.find(c.key, id); v == nil || v.deleteMarker {
+		return nil, errNoSuchKey
+	}
+	return xmlReply("Tagging", struct{ TagSet struct{} }{}), nil
+}
+
 // narrow cuts a reply down to a byte range. Like S3, it ignores a range that it cannot parse.
 func narrow(reply *wire.Response, byteRange string) error {
 	from, to, _ := strings.Cut(strings.TrimPrefix(byteRange, "bytes="), "-")
@@ -163,7 +175,8 @@ func (s *Service) putObject(c *call) (*wire.Response, error) {
 	return s.write(c, v, emptyReply(http.StatusOK))
 }
 
-func (s *Service) copyObject(c *call) (*wire.Response, error) {
+// copySource returns the version that a copy reads.
+func (s *Service) copySource(c *call) (*version, error) {
 	escaped, id, _ := strings.Cut(c.header.Get("X-Amz-Copy-Source"), "?versionId=")
 	path, err := url.PathUnescape(escaped)
 	if err != nil {
@@ -177,12 +190,20 @@ func (s *Service) copyObject(c *call) (*wire.Response, error) {
 	if etag := c.header.Get("X-Amz-Copy-Source-If-Match"); etag != "" && !source.matches(etag) {
 		return nil, errPrecondition
 	}
+	return source, nil
+}
+
+func (s *Service) copyObject(c *call) (*wire.Response, error) {
+	source, err := s.copySource(c)
+	if err != nil {
+		return nil, err
+	}
 	v := &version{body: source.body, etag: etagOf(source.body), header: source.header}
 	if c.header.Get("X-Amz-Metadata-Directive") == "REPLACE" {
 		if v.header, err = storedHeaders(c.header); err != nil {
 			return nil, err
 		}
-	} else if bucket == c.bucketName && key == c.key && id == "" {
+	} else if source == c.bucket.find(c.key, "") && !strings.Contains(c.header.Get("X-Amz-Copy-Source"), "?versionId=") {
 		return nil, wire.Errorf("InvalidRequest", "This copy request is illegal because it is trying to copy an object to itself without changing it.")
 	}
 	return s.write(c, v, xmlReply("CopyObjectResult", struct{ ETag, LastModified string }{v.etag, wire.ISO(s.world.Now())}))
