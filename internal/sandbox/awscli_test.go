@@ -27,7 +27,8 @@ func TestWithTheAWSCLI(t *testing.T) {
 	}
 	aws := func(command, want string) {
 		t.Helper()
-		run := exec.Command(cli, strings.Fields(command)...)
+		// Version 1 ignores AWS_ENDPOINT_URL for SQS and a few other services, but obeys the flag.
+		run := exec.Command(cli, append([]string{"--endpoint-url", server.URL}, strings.Fields(command)...)...)
 		run.Dir, run.Env = dir, []string{
 			"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "LANG=C.UTF-8", "AWS_ENDPOINT_URL=" + server.URL, "AWS_DEFAULT_REGION=us-east-1",
 			"AWS_ACCESS_KEY_ID=sandbox", "AWS_SECRET_ACCESS_KEY=sandbox", "AWS_EC2_METADATA_DISABLED=true",

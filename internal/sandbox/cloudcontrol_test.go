@@ -35,8 +35,8 @@ func (c control) create(typeName, state string, token *string) (*types.ProgressE
 	return out.ProgressEvent, nil
 }
 
-func (c control) patch(id, patch string) (*types.ProgressEvent, error) {
-	out, err := c.api.UpdateResource(ctx, &cloudcontrol.UpdateResourceInput{TypeName: new(widgetType), Identifier: &id, PatchDocument: &patch})
+func (c control) patch(patch string) (*types.ProgressEvent, error) {
+	out, err := c.api.UpdateResource(ctx, &cloudcontrol.UpdateResourceInput{TypeName: new(widgetType), Identifier: new("w"), PatchDocument: &patch})
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func TestCloudControlLifeCycle(t *testing.T) {
 	c := newControl(t, false)
 	event := must(c.create(widgetType, `{"Name":"w","Password":"p","Zones":["a","b"]}`, nil))
 	equal(t, c.get("w"), "ResourceNotFoundException")
-	_, err := c.patch("w", `[]`)
+	_, err := c.patch(`[]`)
 	wantCode(t, err, "ConcurrentOperationException", *event.RequestToken)
 	equal(t, c.outcome(event, nil), "SUCCESS w")
 	equal(t, c.get("w"), `{"Arn":"`+widgetARN+`","Name":"w","Size":3,"Zones":["b","a"]}`)
@@ -75,9 +75,9 @@ func TestCloudControlLifeCycle(t *testing.T) {
 	equal(t, c.outcome(c.create(widgetType, `{"Name":"w"}`, nil)), "FAILED AlreadyExists w")
 
 	password := func() any { r, _ := c.CloudControl().Get(store.Home(widgetType), "w"); return r.Properties["Password"] }
-	equal(t, c.outcome(c.patch("w", `[]`)), "SUCCESS w")
+	equal(t, c.outcome(c.patch(`[]`)), "SUCCESS w")
 	equal(t, password(), "p")
-	equal(t, c.outcome(c.patch("w", `[{"op":"replace","path":"/Size","value":4}]`)), "SUCCESS w")
+	equal(t, c.outcome(c.patch(`[{"op":"replace","path":"/Size","value":4}]`)), "SUCCESS w")
 	equal(t, password(), nil) // a patch must resend it
 
 	elsewhere := control{c.Sandbox, cloudcontrol.NewFromConfig(c.AWS(), func(o *cloudcontrol.Options) { o.Region = "eu-west-1" })}
@@ -88,7 +88,7 @@ func TestCloudControlLifeCycle(t *testing.T) {
 	for _, want := range []string{"SUCCESS w", "FAILED NotFound w"} {
 		equal(t, c.outcome(must(c.api.DeleteResource(ctx, &cloudcontrol.DeleteResourceInput{TypeName: new(widgetType), Identifier: new("w")})).ProgressEvent, nil), want)
 	}
-	equal(t, c.outcome(c.patch("w", `[]`)), "ResourceNotFoundException")
+	equal(t, c.outcome(c.patch(`[]`)), "ResourceNotFoundException")
 	equal(t, len(c.CloudControl().History()), 4)
 }
 
@@ -120,7 +120,7 @@ func TestCloudControlRefusesBadModelsAndPatches(t *testing.T) {
 		`"add","path":"/Absent/Child","value":1`:           "ValidationException",
 		`"replace","path":"/Parts","value":[{"Kind":"k"}]`: "SUCCESS w",
 	} {
-		equal(t, operation+" "+c.outcome(c.patch("w", `[{"op":`+operation+`}]`)), operation+" "+want)
+		equal(t, operation+" "+c.outcome(c.patch(`[{"op":`+operation+`}]`)), operation+" "+want)
 	}
 }
 
@@ -159,7 +159,7 @@ func TestCloudControlScripts(t *testing.T) {
 
 	console.Behave(store.Behaviour{TypeName: widgetType, ReadLag: time.Minute, Normalize: func(m store.Model) { m["Size"] = 8 }})
 	before := c.get("w")
-	equal(t, c.outcome(c.patch("w", `[{"op":"add","path":"/Size","value":7}]`)), "SUCCESS w")
+	equal(t, c.outcome(c.patch(`[{"op":"add","path":"/Size","value":7}]`)), "SUCCESS w")
 	equal(t, c.get("w"), before)
 	c.Advance(time.Minute)
 	equal(t, c.get("w"), strings.Replace(before, `"Size":3`, `"Size":8`, 1))

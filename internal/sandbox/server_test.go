@@ -21,7 +21,10 @@ func TestControlRoutes(t *testing.T) {
 	defer server.Close()
 	do := func(method, route, body string, want int) []byte {
 		t.Helper()
-		response := must(server.Client().Do(must(http.NewRequest(method, server.URL+"/_sandbox/"+route, strings.NewReader(body)))))
+		response, err := server.Client().Do(must(http.NewRequest(method, server.URL+"/_sandbox/"+route, strings.NewReader(body))))
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer response.Body.Close()
 		equal(t, response.StatusCode, want)
 		return must(io.ReadAll(response.Body))

@@ -116,7 +116,7 @@ func (v *visit) scope(data any) scope {
 func (v *visit) run(data any) *stateError {
 	switch v.Type {
 	case "Fail":
-		return &stateError{v.state.Error, v.state.Cause}
+		return &stateError{v.Error, v.Cause}
 	case "Succeed":
 		return v.leave(data, "")
 	case "Wait":
