@@ -31,10 +31,22 @@ const (
 
 // Message asks for a step of each key.
 type Message struct {
-	Keys []resource.Key `json:"keys"`
-	// Check asks for a read of AWS even if the resource is Ready.
-	Check bool `json:"check,omitempty"`
+	Keys  []resource.Key `json:"keys"`
+	Depth Depth          `json:"depth,omitempty"`
 }
+
+// Depth is how much a step does for a resource that is Ready and unchanged.
+type Depth string
+
+// The depths.
+const (
+	// Plain makes no call to AWS.
+	Plain Depth = ""
+	// Look reads the resource, as when AWS has announced a change of it.
+	Look Depth = "look"
+	// Check also starts a drift detection, where a read alone cannot show drift.
+	Check Depth = "check"
+)
 
 // Queue is the work queue and the background queue.
 type Queue struct {
@@ -55,14 +67,14 @@ func (q *Queue) Step(ctx context.Context, keys ...resource.Key) error {
 	return q.send(ctx, q.work, Message{Keys: keys}, 1, 0)
 }
 
-// StepAfter asks for a step, or a check, of one key after up to MaxDelay.
-func (q *Queue) StepAfter(ctx context.Context, key resource.Key, check bool, delay time.Duration) error {
-	return q.send(ctx, q.work, Message{Keys: []resource.Key{key}, Check: check}, 1, delay)
+// StepAfter asks for a step of one key after up to MaxDelay.
+func (q *Queue) StepAfter(ctx context.Context, key resource.Key, depth Depth, delay time.Duration) error {
+	return q.send(ctx, q.work, Message{Keys: []resource.Key{key}, Depth: depth}, 1, delay)
 }
 
 // Check asks for routine drift checks.
 func (q *Queue) Check(ctx context.Context, keys []resource.Key) error {
-	return q.send(ctx, q.background, Message{Keys: keys, Check: true}, keysPerMessage, 0)
+	return q.send(ctx, q.background, Message{Keys: keys, Depth: Check}, keysPerMessage, 0)
 }
 
 func (q *Queue) send(ctx context.Context, url string, all Message, perMessage int, delay time.Duration) error {
@@ -70,7 +82,7 @@ func (q *Queue) send(ctx context.Context, url string, all Message, perMessage in
 	for batch := range slices.Chunk(all.Keys, perMessage*batchLimit) {
 		var entries []types.SendMessageBatchRequestEntry
 		for keys := range slices.Chunk(batch, perMessage) {
-			body := string(resource.Encode(Message{Keys: keys, Check: all.Check}))
+			body := string(resource.Encode(Message{Keys: keys, Depth: all.Depth}))
 			entries = append(entries, types.SendMessageBatchRequestEntry{Id: aws.String(strconv.Itoa(len(entries))), MessageBody: &body, DelaySeconds: seconds})
 		}
 		out, err := q.client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &url, Entries: entries})

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -202,3 +203,6 @@ func (b *Blocked) After(recheck time.Duration) *Blocked {
 }
 
 func (b *Blocked) Error() string { return string(b.Reason) + ": " + b.Message }
+
+// AsBlocked finds the Blocked in an error, if it has one.
+func AsBlocked(err error) (*Blocked, bool) { return errors.AsType[*Blocked](err) }

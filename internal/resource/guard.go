@@ -45,8 +45,10 @@ func (g Guard) Loosening(to Guard) []string {
 // Approval is a plan that waits for a person, or that one has approved.
 type Approval struct {
 	// Digest covers the plan and all that it was made from.
-	Digest    string    `json:"digest"`
-	Plan      Plan      `json:"plan"`
+	Digest string `json:"digest"`
+	Plan   Plan   `json:"plan"`
+	// Cause is that of the operation that waits.
+	Cause     string    `json:"cause,omitempty"`
 	Since     time.Time `json:"since"`
 	GrantedBy string    `json:"grantedBy,omitempty"`
 }

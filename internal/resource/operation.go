@@ -47,6 +47,8 @@ type Operation struct {
 	// Fixes fingerprints the differences that an update is to remove.
 	Fixes string `json:"fixes,omitempty"`
 	Call  Call   `json:"call"`
+	// Reached is set once a call may have changed something.
+	Reached bool `json:"reached,omitempty"`
 	// Withdrawn is set once the remaining calls only clean up. Failure is
 	// why, unless the operation was merely superseded.
 	Withdrawn bool     `json:"withdrawn,omitempty"`

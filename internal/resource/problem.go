@@ -70,3 +70,25 @@ func (ps Positions) Locate(file string, p Problem) Problem {
 		}
 	}
 }
+
+// Invalid is the InvalidSpec stall for a declaration's problems, or nil if none blocks.
+func (d Declaration) Invalid(problems []Problem) error {
+	const shown = 5
+	errs := Errors(problems)
+	if len(errs) == 0 {
+		return nil
+	}
+	var lines []string
+	for _, p := range errs[:min(len(errs), shown)] {
+		lines = append(lines, d.Positions.Locate(d.File, p).String())
+	}
+	if more := len(errs) - shown; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more, which `konverge validate` lists", more))
+	}
+	return &Blocked{Reason: InvalidSpec, Message: strings.Join(lines, "; ")}
+}
+
+// InvalidField is the InvalidSpec stall for one field, such as "spec.templatePath".
+func (d Declaration) InvalidField(path, format string, args ...any) error {
+	return d.Invalid([]Problem{{Severity: SeverityError, Path: path, Message: fmt.Sprintf(format, args...)}})
+}

@@ -27,6 +27,8 @@ type Record struct {
 	Hold Hold `json:"hold,omitzero"`
 	// PausedBy is who ran `konverge pause`.
 	PausedBy string `json:"pausedBy,omitempty"`
+	// PauseAskedAt is when the last pause or resume was asked for.
+	PauseAskedAt time.Time `json:"pauseAskedAt,omitzero"`
 
 	// Target and TypeName cannot change while the record is Pinned.
 	Target   Target `json:"target,omitzero"`
@@ -35,6 +37,8 @@ type Record struct {
 	Object *Object `json:"object,omitempty"`
 	// Retired are replaced objects that are still owned, oldest first.
 	Retired []Object `json:"retired,omitempty"`
+	// AdoptedAs is the identifier, as the manifest gave it, whose adoption is done.
+	AdoptedAs string `json:"adoptedAs,omitempty"`
 	// Wants is the AWS object that a generation names.
 	Wants   Naming   `json:"wants,omitzero"`
 	Applied *Applied `json:"applied,omitempty"`
@@ -49,7 +53,9 @@ type Record struct {
 
 	Operation *Operation `json:"operation,omitempty"`
 	Written   *Written   `json:"written,omitempty"`
-	Failure   *Failure   `json:"failure,omitempty"`
+	// Wrote is what was done since the record was last Ready.
+	Wrote   Verb     `json:"wrote,omitempty"`
+	Failure *Failure `json:"failure,omitempty"`
 	// Remedy is what `konverge retry` allowed the next operation to do.
 	Remedy   Remedy    `json:"remedy,omitzero"`
 	Approval *Approval `json:"approval,omitempty"`
@@ -107,6 +113,8 @@ type Template struct {
 	// or the object cannot be used.
 	Missing bool   `json:"missing,omitempty"`
 	Problem string `json:"problem,omitempty"`
+	// Body is set in a plan, for a template that has not been uploaded.
+	Body []byte `json:"-"`
 }
 
 // Hold is a wait for the other half of a change to a manifest and its template.
@@ -167,6 +175,8 @@ type Naming struct {
 	Generation int64    `json:"generation"`
 	Identifier string   `json:"identifier,omitempty"`
 	Names      []string `json:"names,omitempty"`
+	// Source is the Applied's. When it changes, so does the generation.
+	Source string `json:"source,omitempty"`
 }
 
 // Applied is a spec made ready for AWS. Secrets are in it as placeholders.
@@ -175,6 +185,8 @@ type Applied struct {
 	// Digest covers all that is sent to AWS.
 	Digest string `json:"digest"`
 	Model  Fields `json:"model,omitempty"`
+	// Options are the driver's: what goes with each call but is no part of the model.
+	Options map[string]string `json:"options,omitempty"`
 	// Spec is the spec with its references resolved, if it has any.
 	Spec Fields `json:"spec,omitempty"`
 	// Source fingerprints content that the spec names by URL.
@@ -198,6 +210,8 @@ type SecretPin struct {
 	Name      string `json:"name"`
 	JSONKey   string `json:"jsonKey,omitempty"`
 	Version   string `json:"version"`
+	// Stamp tells a parameter from one made again, whose versions restart at 1.
+	Stamp string `json:"stamp,omitempty"`
 }
 
 // Status is the part of the reported status that is not derived from the rest

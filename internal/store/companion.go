@@ -2,12 +2,14 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"konverge/internal/resource"
@@ -159,15 +161,23 @@ func (s *Store) keysUnder(ctx context.Context, pks ...string) ([]resource.Key, e
 	return keys, nil
 }
 
-// RecentDeletions counts the deletions that wait now or started within the window.
-func (s *Store) RecentDeletions(ctx context.Context, now time.Time) (int, error) {
-	items, err := s.query(ctx, s.partition(ledgerPartition))
-	var count int64
-	for _, it := range items {
-		count += numberOf(it, "waiting")
-		if now.Sub(time.Unix(numberOf(it, "removedAt"), 0)) <= resource.DeletionWindow {
-			count += numberOf(it, "removed")
+// RecentDeletions counts the deletions that wait now or started within the
+// window. It stops counting once past limit.
+func (s *Store) RecentDeletions(ctx context.Context, now time.Time, limit int) (int, error) {
+	in := s.partition(ledgerPartition)
+	in.Limit = aws.Int32(100)
+	count := 0
+	for pages := dynamodb.NewQueryPaginator(s.db, in); pages.HasMorePages() && count <= limit; {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return 0, fmt.Errorf("count recent deletions: %w", err)
+		}
+		for _, it := range page.Items {
+			count += int(numberOf(it, "waiting"))
+			if now.Sub(time.Unix(numberOf(it, "removedAt"), 0)) <= resource.DeletionWindow {
+				count += int(numberOf(it, "removed"))
+			}
 		}
 	}
-	return int(count), err
+	return count, nil
 }

@@ -44,6 +44,8 @@ type File struct {
 	VersionID string `json:"versionId,omitempty"`
 	// GoodVersionID is the last version that was accepted.
 	GoodVersionID string `json:"goodVersionId,omitempty"`
+	// Applying is an accepted version whose records may be only partly written.
+	Applying string `json:"applying,omitempty"`
 	// Declares are the records that may hold a declaration from this file.
 	Declares []resource.Key `json:"declares,omitempty"`
 	// Templates are the objects whose changes need this file read again.

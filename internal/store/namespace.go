@@ -1,6 +1,12 @@
 package store
 
-import "context"
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+)
 
 var namespacesPartition = global("namespaces")
 
@@ -22,12 +28,13 @@ func (s *Store) PausedBy(ctx context.Context, namespace string) (string, error) 
 	return textOf(it, "pausedBy"), err
 }
 
-// SetPausedBy pauses a whole namespace, or resumes it for "".
-func (s *Store) SetPausedBy(ctx context.Context, namespace, caller string) error {
-	if caller == "" {
-		return s.remove(ctx, pauseAddress(namespace))
-	}
+// SetPausedBy pauses a whole namespace, or resumes it for "". It returns
+// ErrConflict if a pause or resume that was asked for later is in force.
+func (s *Store) SetPausedBy(ctx context.Context, namespace, caller string, askedAt time.Time) error {
 	it := pauseAddress(namespace).item()
-	it["format"], it["pausedBy"] = number(Format), text(caller)
-	return s.put(ctx, it)
+	it["format"], it["pausedBy"], it["askedAt"] = number(Format), text(caller), number(askedAt.Unix())
+	return s.write(ctx, types.TransactWriteItem{Put: &types.Put{
+		TableName: s.table, Item: it,
+		ConditionExpression: aws.String("attribute_not_exists(pk) OR askedAt <= :at"), ExpressionAttributeValues: item{":at": it["askedAt"]},
+	}})
 }

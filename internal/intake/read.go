@@ -1,0 +1,181 @@
+// Package intake turns a file of the manifest bucket into desired state.
+package intake
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"konverge/internal/bucket"
+	"konverge/internal/manifest"
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+	"konverge/internal/store"
+)
+
+const (
+	// MaxTemplateSize is CloudFormation's limit on a template in S3.
+	MaxTemplateSize = 1 << 20
+	// ChangeMetadata is the S3 metadata by which `konverge apply` marks a
+	// manifest and its templates as one change.
+	ChangeMetadata = "konverge-change"
+)
+
+// Reading is what one version of a file declares.
+type Reading struct {
+	Verdict  store.Verdict
+	Problems []resource.Problem
+	// Resources is empty unless the file is accepted. Providers and namespaces come first.
+	Resources []Resource
+}
+
+// Resource is one declaration of an accepted file.
+type Resource struct {
+	Key         resource.Key
+	Declaration resource.Declaration
+	delivery    delivery
+}
+
+// Templates fetches an object that a templatePath names, up to MaxTemplateSize.
+type Templates func(ctx context.Context, key string) (bucket.Object, error)
+
+// Read gives the verdict on an object. declared says whether the file's last
+// good version declared anything.
+func Read(ctx context.Context, kinds *Kinds, object bucket.Object, declared bool, templates Templates) (Reading, error) {
+	if !manifest.HasManifestExtension(object.Key) {
+		return Reading{Verdict: store.Ignored}, nil
+	}
+	reject := func(code, message string) (Reading, error) {
+		return Reading{Verdict: store.Rejected, Problems: []resource.Problem{
+			{File: object.Key, Line: 1, Column: 1, Severity: resource.SeverityError, Code: code, Message: message},
+		}}, nil
+	}
+	if object.Size > manifest.MaxFileSize {
+		return reject(manifest.CodeTooLarge, fmt.Sprintf("the file has %d bytes and the limit is 8 MiB; split it", object.Size))
+	}
+	file := manifest.Read(object.Key, object.Data)
+	typeNames, unknown, err := kinds.resolve(ctx, object.Key, file.Documents)
+	if err != nil {
+		return Reading{}, err
+	}
+	reading := Reading{Verdict: store.Accepted, Problems: slices.Concat(file.Problems, unknown)}
+	manifest.SortProblems(reading.Problems)
+	switch {
+	case len(resource.Errors(reading.Problems)) > 0:
+		reading.Verdict = store.Rejected
+		return reading, nil
+	case len(file.Documents) == 0 && declared:
+		return reject("DeclaresNothing", "the file declared resources and now declares none, so they are kept; to remove them all, delete the file")
+	case len(file.Documents) == 0:
+		return Reading{Verdict: store.Ignored}, nil
+	}
+	reader := templateReader{manifest: object, fetch: templates, read: map[string]pinned{}}
+	var globals, rest []Resource
+	for _, document := range file.Documents {
+		one, err := declaration(ctx, document, typeNames[document.Key.Kind], reader)
+		if err != nil {
+			return Reading{}, err
+		}
+		if one.Key.Global() {
+			globals = append(globals, one)
+		} else {
+			rest = append(rest, one)
+		}
+	}
+	reading.Resources = slices.Concat(globals, rest)
+	return reading, nil
+}
+
+func declaration(ctx context.Context, document manifest.Document, typeName string, templates templateReader) (Resource, error) {
+	// The envelope's problems stall the one resource, when the engine meets them.
+	ownType, _, templatePath, _ := schema.Envelope(document.Key.Kind, document.Spec)
+	if ownType != "" {
+		typeName = ownType
+	}
+	one := Resource{Key: document.Key, Declaration: resource.Declaration{
+		File: templates.manifest.Key, TypeName: typeName, Labels: document.Labels, Annotations: document.Annotations,
+		Policy: withDefaults(document.Policy, typeName), Spec: document.Spec, Positions: document.Positions,
+		DefaultProvider: document.Key.Kind == resource.KindProvider && claimsDefault(document.Spec),
+	}}
+	var content string
+	if templatePath != "" {
+		template, err := templates.pin(ctx, templatePath)
+		if err != nil {
+			return Resource{}, err
+		}
+		one.Declaration.Template, one.delivery, content = &template.Template, template.delivery, template.SHA256+template.Problem
+	}
+	one.Declaration.Digest = resource.Digest(struct {
+		Spec     resource.Fields `json:"spec,omitempty"`
+		Policy   resource.Policy `json:"policy"`
+		Template string          `json:"template,omitempty"`
+	}{document.Spec, document.Policy, content})
+	return one, nil
+}
+
+// claimsDefault counts all but a clear "no", so that a provider with a mistake
+// in it stalls its resources instead of letting them land elsewhere.
+func claimsDefault(spec resource.Fields) bool {
+	for name, value := range spec {
+		if strings.EqualFold(name, "default") {
+			text, _ := manifest.Text(value)
+			return value != nil && !slices.Contains([]string{"false", "no", "off"}, strings.ToLower(text))
+		}
+	}
+	return false
+}
+
+// TemplateKey is the key that a manifest's templatePath names.
+func TemplateKey(file, templatePath string) (string, error) {
+	key := path.Join(path.Dir(file), templatePath)
+	if path.IsAbs(templatePath) || key == "." || key == ".." || strings.HasPrefix(key, "../") || len(key) > 1024 {
+		return "", errors.New("it must be a path inside the manifest bucket, relative to the manifest")
+	}
+	if namespace, confined := resource.Confinement(file); confined && !strings.HasPrefix(key, "namespaces/"+namespace+"/") {
+		return "", fmt.Errorf("a file under namespaces/%s/ may read templates only under that prefix", namespace)
+	}
+	return key, nil
+}
+
+type pinned struct {
+	resource.Template
+	delivery delivery
+}
+
+// templateReader reads each template of a file once, so that all its stacks get one version.
+type templateReader struct {
+	manifest bucket.Object
+	fetch    Templates
+	read     map[string]pinned
+}
+
+func (t templateReader) pin(ctx context.Context, templatePath string) (pinned, error) {
+	key, problem := TemplateKey(t.manifest.Key, templatePath)
+	if problem != nil {
+		return pinned{Template: resource.Template{Problem: problem.Error()}}, nil //nolint:nilerr // it stalls the one resource
+	}
+	if template, ok := t.read[key]; ok {
+		return template, nil
+	}
+	object, err := t.fetch(ctx, key)
+	template := pinned{resource.Template{Key: key}, deliveryOf(t.manifest, object)}
+	switch {
+	case errors.Is(err, bucket.ErrNotFound):
+		template.Missing = true
+	case err != nil:
+		return pinned{}, err
+	case object.Size > MaxTemplateSize:
+		template.Problem = fmt.Sprintf("%s has %d bytes and CloudFormation's limit is 1 MB; split it into nested stacks", key, object.Size)
+	default:
+		template.VersionID, template.SHA256 = object.VersionID, fmt.Sprintf("%x", sha256.Sum256(object.Data))
+		if object.VersionID == "" {
+			template.Body = object.Data
+		}
+	}
+	t.read[key] = template
+	return template, nil
+}
