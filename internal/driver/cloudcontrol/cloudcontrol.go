@@ -1,0 +1,129 @@
+// Package cloudcontrol drives every type that Cloud Control serves, from its schema alone.
+package cloudcontrol
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
+
+	"konverge/internal/driver"
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+	"konverge/internal/secret"
+)
+
+// The options of a CloudControlResource.
+const (
+	optionRole    = "roleArn"
+	optionVersion = "typeVersionId"
+)
+
+// Driver is the Cloud Control driver.
+type Driver struct {
+	now     func() time.Time
+	schemas sync.Map // *cachedSchema by schemaKey
+}
+
+// New returns the driver.
+func New(now func() time.Time) *Driver { return &Driver{now: now} }
+
+// Open starts a session.
+func (d *Driver) Open(subject driver.Subject) driver.Session {
+	return &session{Driver: d, Subject: subject, client: cloudcontrol.NewFromConfig(subject.AWS)}
+}
+
+type session struct {
+	*Driver
+	driver.Subject
+	client *cloudcontrol.Client
+	// typ and ignored are set by Bind.
+	typ     *schema.Type
+	ignored []schema.Path
+}
+
+func opaque(text string) bool { return secret.Holds(text) || strings.Contains(text, resource.Unknown) }
+
+// Bind implements driver.Session.
+func (s *session) Bind(ctx context.Context, spec resource.Fields) (driver.Desired, error) {
+	want, err := s.bind(ctx, spec, schemaKept)
+	if blocked, ok := resource.AsBlocked(err); ok && blocked.Reason == resource.InvalidSpec {
+		// The spec may use a property that is newer than our copy of the schema.
+		return s.bind(ctx, spec, schemaFresh)
+	}
+	return want, err
+}
+
+func (s *session) bind(ctx context.Context, spec resource.Fields, maxAge time.Duration) (driver.Desired, error) {
+	kind, declared := s.Record.Key.Kind, s.Record.Desired
+	options := schema.BindOptions{Opaque: opaque}
+	var version string
+	if kind == schema.KindCloudControl {
+		envelope, problems := schema.Bind(kind, nil, spec, options)
+		if err := declared.Invalid(problems); err != nil {
+			return driver.Desired{}, err
+		}
+		version = envelope.TypeVersionID
+	}
+	var err error
+	if s.typ, err = s.schema(ctx, version, maxAge); err != nil {
+		return driver.Desired{}, err
+	}
+	bound, problems := schema.Bind(kind, s.typ, spec, options)
+	if err := declared.Invalid(problems); err != nil {
+		return driver.Desired{}, err
+	}
+	if s.ignored, err = s.ignoredPaths(); err != nil {
+		return driver.Desired{}, err
+	}
+	model := resource.MapFields(bound.Model, func(path []string, leaf any) any {
+		if text, ok := leaf.(string); ok && secret.Holds(text) && !s.typ.TakesString(path) {
+			return secret.AsLiteral(text)
+		}
+		return leaf
+	})
+	if s.retaggable() {
+		model = s.typ.WithDefaultTags(model, s.DefaultTags)
+	}
+	want := driver.Desired{Model: model, Adopt: bound.Identifier}
+	want.Identifier, _ = s.typ.Identifier(model)
+	if _, name := s.ownName(model); name != "" {
+		want.Names = []string{name}
+	}
+	if bound.RoleARN != "" || version != "" {
+		want.Options = map[string]string{optionRole: bound.RoleARN, optionVersion: version}
+	}
+	return want, nil
+}
+
+// retaggable reports whether a change of default tags could be applied in
+// place. Otherwise they are given only at creation, and so never stall or replace.
+func (s *session) retaggable() bool {
+	path, ok := s.typ.TagPath()
+	return ok && s.updatable() && s.typ.TagsUpdatable() && !path.Covered(s.typ.CreateOnly) && !path.Covered(s.typ.ConditionalCreateOnly)
+}
+
+// updatable needs a read handler too, since Cloud Control patches what it reads.
+func (s *session) updatable() bool { return s.typ.Has("update") && s.typ.Has("read") }
+
+func (s *session) ignoredPaths() ([]schema.Path, error) {
+	var paths []schema.Path
+	for _, field := range s.Record.Desired.Policy.IgnoreFields {
+		path, ok := s.typ.ModelPath(strings.TrimPrefix(strings.TrimPrefix(field, "spec."), "desiredState."))
+		if !ok {
+			return nil, s.Record.Desired.InvalidField("metadata.annotations."+resource.AnnotationPrefix+"ignore-fields", "%s has no field %q", s.typ.Name, field)
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// optional is nil for "", which Cloud Control would refuse.
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

@@ -1,0 +1,212 @@
+package cloudcontrol
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
+
+	"konverge/internal/awserr"
+	"konverge/internal/driver"
+	"konverge/internal/manifest"
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+)
+
+const (
+	// maxPages bounds the listing that precedes a create.
+	maxPages = 10
+	// maxReads bounds the objects read to find one whose identifier hides its name.
+	maxReads = 100
+)
+
+// live is an object as Cloud Control reads it.
+type live struct {
+	identifier string
+	model      resource.Fields
+}
+
+// read returns nil for an object that does not exist.
+func (s *session) read(ctx context.Context, identifier string, options map[string]string) (*live, error) {
+	out, err := s.client.GetResource(ctx, &cloudcontrol.GetResourceInput{
+		TypeName: &s.Record.TypeName, Identifier: &identifier, RoleArn: optional(options[optionRole]), TypeVersionId: optional(options[optionVersion]),
+	})
+	if awserr.Is(err, "ResourceNotFoundException") {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", identifier, err)
+	}
+	if out.ResourceDescription == nil {
+		return nil, fmt.Errorf("read %s: Cloud Control's reply has no description", identifier)
+	}
+	model, err := resource.Decode[resource.Fields]([]byte(aws.ToString(out.ResourceDescription.Properties)))
+	if err != nil {
+		return nil, fmt.Errorf("read %s: its properties are no JSON object", identifier)
+	}
+	if canonical := aws.ToString(out.ResourceDescription.Identifier); canonical != "" {
+		identifier = canonical
+	}
+	return &live{identifier, model}, nil
+}
+
+// Find implements driver.Session.
+func (s *session) Find(ctx context.Context, query driver.Query) (driver.Found, error) {
+	want, identifier := query.Desired, query.Identifier
+	if identifier == "" {
+		identifier = want.Identifier
+	}
+	switch {
+	case !s.typ.Has("read"), opaque(identifier):
+		return driver.Found{}, nil
+	case identifier != "":
+		return s.findByIdentifier(ctx, identifier, want)
+	}
+	if key, ok := s.otherIdentifier(want.Model); ok && query.Thorough {
+		// Not every read handler takes the other identifiers that its schema lists.
+		if found, err := s.findByIdentifier(ctx, key, want); !definite(err) {
+			return found, err
+		}
+	}
+	if len(want.Names) == 0 || opaque(want.Names[0]) || !s.typ.Has("list") || s.typ.ListNeedsInput {
+		return driver.Found{}, nil
+	}
+	found, err := s.findByName(ctx, want, query.Thorough)
+	if definite(err) && !query.Thorough {
+		return driver.Found{}, nil // A role need not be allowed to list in order to create.
+	}
+	return found, err
+}
+
+// definite reports whether an error would come again on a retry.
+func definite(err error) bool { return err != nil && awserr.Classify(err).Retry != resource.RetrySoon }
+
+func (s *session) findByIdentifier(ctx context.Context, identifier string, want driver.Desired) (driver.Found, error) {
+	object, err := s.read(ctx, identifier, want.Options)
+	if err != nil || object == nil {
+		return driver.Found{Absent: err == nil}, err
+	}
+	// The claim must be on one spelling, however the object was asked for.
+	if identifier, ok := s.typ.Identifier(object.model); ok {
+		return driver.Found{Identifier: identifier}, nil
+	}
+	return driver.Found{Identifier: object.identifier}, nil
+}
+
+// otherIdentifier is an additional identifier that the model gives, as JSON.
+func (s *session) otherIdentifier(model resource.Fields) (string, bool) {
+	for _, paths := range s.typ.AdditionalIdentifiers {
+		key := resource.Fields{}
+		for _, path := range paths {
+			if value, ok := path.Get(model); ok && len(path) == 1 && !resource.AnyString(value, opaque) {
+				key[path[0]] = value
+			}
+		}
+		if len(key) == len(paths) && len(key) > 0 {
+			return string(resource.Encode(key)), true
+		}
+	}
+	return "", false
+}
+
+// findByName serves the types whose identifier AWS derives from a name, such as
+// a queue's URL. Their failed create can carry somebody else's identifier too.
+func (s *session) findByName(ctx context.Context, want driver.Desired, thorough bool) (driver.Found, error) {
+	identifiers, whole, err := s.list(ctx, want.Options)
+	if err != nil {
+		return driver.Found{}, err
+	}
+	candidates := slices.DeleteFunc(slices.Clone(identifiers), func(id string) bool { return !endsInName(id, want.Names[0]) })
+	if thorough && len(candidates) == 0 && len(identifiers) > 0 {
+		sample, err := s.read(ctx, identifiers[0], want.Options)
+		if err != nil {
+			return driver.Found{}, err
+		}
+		if !s.showsName(sample) {
+			candidates = identifiers
+		}
+	}
+	if len(candidates) > maxReads {
+		return driver.Found{}, nil
+	}
+	var matches []string
+	for _, identifier := range candidates {
+		object, err := s.read(ctx, identifier, want.Options)
+		if err != nil {
+			return driver.Found{}, err
+		}
+		if object != nil && s.sameName(want.Model, object.model) {
+			matches = append(matches, object.identifier)
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return driver.Found{Absent: whole}, nil
+	case 1:
+		return driver.Found{Identifier: matches[0]}, nil
+	}
+	return driver.Found{}, nil
+}
+
+func (s *session) list(ctx context.Context, options map[string]string) (identifiers []string, whole bool, err error) {
+	pages := cloudcontrol.NewListResourcesPaginator(s.client, &cloudcontrol.ListResourcesInput{
+		TypeName: &s.Record.TypeName, MaxResults: aws.Int32(100), RoleArn: optional(options[optionRole]), TypeVersionId: optional(options[optionVersion]),
+	})
+	for n := 0; n < maxPages && pages.HasMorePages(); n++ {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, false, fmt.Errorf("list %s: %w", s.Record.TypeName, err)
+		}
+		for _, description := range page.ResourceDescriptions {
+			identifiers = append(identifiers, aws.ToString(description.Identifier))
+		}
+	}
+	return identifiers, !pages.HasMorePages(), nil
+}
+
+// ownName is the property that names the object itself, not its parent: Name,
+// QueueName for a Queue, GroupName for a SecurityGroup.
+func (s *session) ownName(model resource.Fields) (property, name string) {
+	noun := s.typ.Name[strings.LastIndex(s.typ.Name, ":")+1:]
+	for _, candidate := range s.typ.TopLevel() {
+		stem, isName := strings.CutSuffix(candidate, "Name")
+		text, given := model[candidate].(string)
+		if isName && given && strings.HasSuffix(noun, stem) && len(candidate) > len(property) && !(schema.Path{candidate}).Covered(s.typ.WriteOnly) {
+			property, name = candidate, text
+		}
+	}
+	return property, name
+}
+
+func (s *session) showsName(object *live) bool {
+	if object == nil {
+		return false
+	}
+	_, name := s.ownName(object.model)
+	return name != "" && endsInName(object.identifier, name)
+}
+
+// sameName compares the name and the parents within which it is unique.
+func (s *session) sameName(want, found resource.Fields) bool {
+	property, name := s.ownName(want)
+	if found[property] != name {
+		return false
+	}
+	return !slices.ContainsFunc(s.typ.CreateOnly, func(path schema.Path) bool {
+		wanted, given := manifest.Text(want[path[0]])
+		got, shown := manifest.Text(found[path[0]])
+		return namesParent(path) && slices.Contains(s.typ.Root.Required, path[0]) && given && shown && wanted != got
+	})
+}
+
+func namesParent(path schema.Path) bool {
+	return len(path) == 1 && slices.ContainsFunc([]string{"Name", "Id", "Identifier", "Arn", "ARN"}, func(end string) bool { return strings.HasSuffix(path[0], end) })
+}
+
+func endsInName(identifier, name string) bool {
+	before, ok := strings.CutSuffix(identifier, name)
+	return ok && (before == "" || strings.ContainsAny(before[len(before)-1:], "/:|"))
+}

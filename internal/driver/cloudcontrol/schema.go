@@ -1,0 +1,77 @@
+package cloudcontrol
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"konverge/internal/awserr"
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+)
+
+const (
+	// schemaKept is how long a schema serves specs that it accepts.
+	schemaKept = 24 * time.Hour
+	// schemaFresh is how old it may be to refuse one, or to serve a change of a
+	// private type, whose default version can move at any time.
+	schemaFresh = 5 * time.Second
+)
+
+type schemaKey struct{ account, region, typeName, version string }
+
+type cachedSchema struct {
+	mu  sync.Mutex
+	typ *schema.Type
+	at  time.Time
+}
+
+// schema asks the target account and region, which is the authority.
+func (s *session) schema(ctx context.Context, version string, maxAge time.Duration) (*schema.Type, error) {
+	r := s.Record
+	if !strings.HasPrefix(r.TypeName, "AWS::") && !r.Ready() {
+		maxAge = schemaFresh
+	}
+	slot, _ := s.schemas.LoadOrStore(schemaKey{r.Target.AccountID, r.Target.Region, r.TypeName, version}, &cachedSchema{})
+	cached := slot.(*cachedSchema)
+	cached.mu.Lock()
+	defer cached.mu.Unlock()
+	if cached.typ == nil || s.now().Sub(cached.at) >= maxAge {
+		typ, err := s.describe(ctx, version)
+		if err != nil {
+			return nil, err
+		}
+		cached.typ, cached.at = typ, s.now()
+	}
+	if !cached.typ.Provisionable() {
+		return nil, r.Desired.InvalidField("kind", "Cloud Control cannot manage %s; put it in a CloudFormationStack", r.TypeName)
+	}
+	return cached.typ, nil
+}
+
+func (s *session) describe(ctx context.Context, version string) (*schema.Type, error) {
+	r := s.Record
+	out, err := cloudformation.NewFromConfig(s.AWS).DescribeType(ctx, &cloudformation.DescribeTypeInput{
+		Type: types.RegistryTypeResource, TypeName: &r.TypeName, VersionId: optional(version),
+	})
+	if awserr.Is(err, "TypeNotFoundException") || err == nil && out.DeprecatedStatus == types.DeprecatedStatusDeprecated {
+		// Another manifest of the same push may be registering it.
+		recheck := min(max(s.now().Sub(r.State.Since)/4, 5*time.Second), 15*time.Minute)
+		return nil, resource.Block(resource.ReferenceNotReady, "waiting for type %s, which is not in the registry of %s in %s; check its name, or register or activate it",
+			r.TypeName, r.Target.AccountID, r.Target.Region).After(recheck)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the schema of %s: %w", r.TypeName, err)
+	}
+	typ, err := schema.Parse([]byte(aws.ToString(out.Schema)))
+	if err != nil {
+		return nil, resource.Block(resource.Error, "the schema of %s cannot be read: %v", r.TypeName, err)
+	}
+	return typ, nil
+}

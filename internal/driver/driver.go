@@ -1,0 +1,186 @@
+// Package driver is the contract between the engine, which decides what to do,
+// and the drivers, which know how for one API.
+//
+// A driver reports and acts. It never waits, saves a record or applies a
+// policy. It returns a *resource.Blocked to end the step in a named state. The
+// engine redacts secrets by value in all that a driver returns; masking by path
+// is the driver's job.
+package driver
+
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"konverge/internal/awserr"
+	"konverge/internal/resource"
+	"konverge/internal/secret"
+)
+
+// Driver lives as long as the process, and serves many steps at once.
+type Driver interface {
+	Open(subject Subject) Session
+}
+
+// Subject is one record in its target account, for one step.
+type Subject struct {
+	// Record must not be changed.
+	Record *resource.Record
+	// AWS has the resource's own credentials and region.
+	AWS         aws.Config
+	Partition   string
+	DefaultTags map[string]string
+	Vault       *secret.Vault
+}
+
+// Session is a driver at work on one subject. Only Send writes to AWS, apart
+// from a check starting a drift detection.
+type Session interface {
+	// Bind checks a spec whose references are resolved and whose secrets are placeholders.
+	Bind(ctx context.Context, spec resource.Fields) (Desired, error)
+	// Find looks for an object that the record does not own.
+	Find(ctx context.Context, query Query) (Found, error)
+	// Observe reads an object and compares it with what is desired. The
+	// record's Applied, Attempted and Memo say what was sent before. check is
+	// set on a drift check.
+	Observe(ctx context.Context, want Desired, object resource.Object, check bool) (Observation, error)
+	// Create is the change that makes a new object.
+	Create(ctx context.Context, want Desired) (Change, error)
+	// Delete is the change that deletes an object, or nil if nothing is left to do.
+	Delete(ctx context.Context, object resource.Object) (*Change, error)
+
+	// Send makes the operation's call, with its token, exactly once: the SDK's
+	// retries would hide a send that took effect behind one that was refused.
+	// The call may have been sent before, and may even have finished.
+	Send(ctx context.Context, op *resource.Operation) (Progress, error)
+	// Poll follows a call that has a handle. It is asked again about a call
+	// whose Next awaits approval, and must then give the same answer.
+	Poll(ctx context.Context, op *resource.Operation) (Progress, error)
+}
+
+// Previewer is a Session whose changes are Provisional.
+type Previewer interface {
+	// Preview is the plan for `konverge plan`, and leaves nothing behind.
+	// object is nil for a create. The model may hold resource.Unknown. id is the
+	// same when a request is retried, and wait is the only way to wait.
+	Preview(ctx context.Context, want Desired, object *resource.Object, id string, wait func(time.Duration) error) (resource.Plan, error)
+}
+
+// Desired is a bound spec.
+type Desired struct {
+	// Model, Options and Source are all that AWS is to be given. A change of
+	// any is a change of spec; a difference without one is drift.
+	Model   resource.Fields
+	Options map[string]string
+	// Source fingerprints content that the model only points to.
+	Source string
+	// Identifier is set when the spec gives it, and Names when it gives a name.
+	Identifier string
+	Names      []string
+	// Adopt is an identifier that the spec itself asks to adopt.
+	Adopt string
+	// Digest is set by the engine. It equals the record's Applied.Digest when
+	// nothing has changed.
+	Digest string
+}
+
+// Query is what to find: the Identifier if set, else what Desired names.
+type Query struct {
+	Desired    Desired
+	Identifier string
+	// Thorough is set for an adoption, where it is worth many reads to be sure.
+	Thorough bool
+}
+
+// Found is the answer to a Query. With neither field set, there is no telling.
+type Found struct {
+	// Identifier is the canonical one of an object that exists.
+	Identifier string
+	Absent     bool
+}
+
+// Observation is what a read showed.
+type Observation struct {
+	Missing bool
+	// Status replaces the record's status fields, unless nil.
+	Status resource.Fields
+	// Memo replaces the record's, unless empty.
+	Memo string
+	// Change makes the object match. It is nil when it does.
+	Change *Change
+	// Unready says why an object is not Ready although there is no Change to make.
+	Unready *resource.Blocked
+	// DriftUnknown is set when no Change does not yet mean no drift.
+	DriftUnknown bool
+	// LookAgain asks for one more Observe after this long, at no cost to the table.
+	LookAgain time.Duration
+}
+
+// Replacement is how an object that cannot be updated gives way to a new one.
+type Replacement int
+
+// The replacements. With any but InPlace, the engine asks for Create and Delete
+// in that order, and the Change has no Request.
+const (
+	InPlace Replacement = iota
+	CreateFirst
+	DeleteFirst
+	// Rebuild deletes what a failed create left, whatever the replace policy.
+	Rebuild
+)
+
+// Change is an operation that could be started.
+type Change struct {
+	Plan resource.Plan
+	// Request is the first call.
+	Request resource.Request
+	Replace Replacement
+	// Provisional means that the first call only proposes the change, and that
+	// a later Progress will bring the Plan to approve.
+	Provisional bool
+	// BestEffort marks a repair of drift that AWS may be unable to make. If the
+	// drift stays, it is reported and the resource is still Ready.
+	BestEffort bool
+}
+
+// Progress is how a call stands. With none of Done, Failure and Next set, it is in flight.
+type Progress struct {
+	// Handle is how AWS knows the call. Send must set it unless the call is over.
+	Handle string
+	// Status is Cloud Control's OperationStatus, or the like, and Message is for people.
+	Status, Message string
+	// Wait is how long AWS asks not to be polled.
+	Wait time.Duration
+	// Fields and Memo are as an Observation's Status and Memo.
+	Fields resource.Fields
+	Memo   string
+
+	// Identifier is the object of a create, once known. Owned is set when it is
+	// sure that this operation made it, even if the operation failed.
+	Identifier string
+	Owned      bool
+
+	Done bool
+	// Unchanged, with Done, means that AWS found nothing to change.
+	Unchanged bool
+	// Failure ends the operation, after Next if that is set to clean up.
+	Failure *resource.Failure
+	// Next is the operation's next call. With a Plan, it is made only once the
+	// plan is approved and only if the spec still stands; else its Undo is.
+	Next *resource.Request
+	Plan *resource.Plan
+}
+
+// Refusal is an error of Send that the driver has classified. The engine
+// classifies any other with awserr.
+type Refusal struct{ Failure *resource.Failure }
+
+func (r *Refusal) Error() string { return r.Failure.Message }
+
+// NotSent is the error of a Send that failed before it made its call.
+func NotSent(err error) error {
+	failure := awserr.Classify(err)
+	failure.Ambiguous = false
+	return &Refusal{failure}
+}

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"konverge/internal/resource"
+)
+
+// call makes a request the operation's next call: it saves it, then sends it.
+func (s *step) call(ctx context.Context, request resource.Request, plan resource.Plan) (outcome, error) {
+	r := s.record
+	if plan.Removals > 0 && r.Deletion == nil {
+		r.Removed.Add(plan.Removals, s.Now())
+	}
+	r.Operation.Call = resource.Call{Request: request, Token: s.token(), SavedAt: s.Now()}
+	if err := s.save(ctx); err != nil {
+		return outcome{}, err
+	}
+	return s.send(ctx)
+}
+
+// resend decides about a call that was saved and is not known to be accepted.
+func (s *step) resend(ctx context.Context) (outcome, error) {
+	op, now := s.record.Operation, s.Now()
+	call, setback := &op.Call, op.Call.Setback
+	// Whoever saved it may have sent it, or may be about to.
+	call.Doubt = call.Doubt || setback == nil
+	op.Reached = op.Reached || call.Doubt
+	if now.Sub(call.SavedAt) >= tokenLife {
+		return s.expire(ctx)
+	}
+	// No worker that held the token before the setback can still be running.
+	quiet := setback != nil && (!call.Doubt || now.Sub(setback.At) >= stepTimeout)
+	// Dropping a create that may have been taken would orphan its object.
+	if quiet && (!call.Doubt || op.Verb != resource.VerbCreate || setback.Retry == resource.RetryNever) {
+		if setback.Retry != resource.RetrySoon {
+			return s.withdraw(ctx, call.Undo, setback)
+		}
+		stale, err := s.superseded(ctx)
+		if err != nil {
+			return outcome{}, err
+		}
+		if stale {
+			return s.withdraw(ctx, call.Undo, nil)
+		}
+	}
+	if err := s.unlessPaused(ctx); err != nil {
+		return outcome{}, err
+	}
+	if setback != nil && now.Before(setback.RetryAt) {
+		return s.standing(setback)
+	}
+	call.Setback = nil
+	if err := s.save(ctx); err != nil {
+		return outcome{}, err
+	}
+	return s.send(ctx)
+}
+
+// expire gives up a token that AWS would now take for a new request.
+func (s *step) expire(ctx context.Context) (outcome, error) {
+	op := s.record.Operation
+	if op.Verb == resource.VerbCreate && op.Call.Doubt && (s.record.Object == nil || op.Purpose == resource.PurposeReplace) {
+		return s.end(&resource.Failure{Reason: resource.CreateOutcomeUnknown, Retry: resource.RetryNever,
+			Message: "a create was sent and AWS's answer was lost for longer than its token lasts"})
+	}
+	return s.withdraw(ctx, op.Call.Undo, nil)
+}
+
+func (s *step) send(ctx context.Context) (outcome, error) {
+	op := s.record.Operation
+	call := &op.Call
+	call.Sends++
+	progress, err := s.session.Send(ctx, op)
+	if err == nil {
+		return s.progress(ctx, progress)
+	}
+	setback := classify(err)
+	setback.Message, setback.At = s.redact(ctx, setback.Message), s.Now()
+	call.Doubt = call.Doubt || setback.Ambiguous
+	switch {
+	case setback.Retry == resource.RetrySoon:
+		setback.RetryAt = s.Now().Add(s.backoff(call.Sends, time.Second, maxBackoff))
+	case !call.Doubt:
+		return s.withdraw(ctx, call.Undo, setback)
+	default:
+		setback.RetryAt = s.Now().Add(max(s.backoff(call.Sends, stepTimeout/2, slowRecheck), stepTimeout))
+	}
+	call.Setback = setback
+	if op.Purpose == resource.PurposeRetire && s.record.Ready() {
+		return outcome{due: setback.RetryAt}, nil
+	}
+	return s.standing(setback)
+}

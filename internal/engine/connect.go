@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"context"
+
+	"konverge/internal/driver"
+	"konverge/internal/provider"
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+	"konverge/internal/secret"
+)
+
+// declaredRoute is the route that the declaration asks for. It pins the record
+// there, unless it is already pinned elsewhere.
+func (s *step) declaredRoute(ctx context.Context) (provider.Route, error) {
+	r := s.record
+	_, ref, _, problems := schema.Envelope(r.Key.Kind, r.Desired.Spec)
+	if err := r.Desired.Invalid(problems); err != nil {
+		return provider.Route{}, err
+	}
+	route, err := s.Providers.Select(ctx, s, r, ref)
+	if _, blocked := resource.AsBlocked(err); blocked && ref.Name == "" {
+		if err := s.link(ctx, anyProvider, resource.NamespaceKey(r.Key.Namespace)); err != nil {
+			return provider.Route{}, err
+		}
+	}
+	if err != nil {
+		return provider.Route{}, err
+	}
+	if r.Pinned() && !sameAccountAndRegion(route.Target, r.Target) {
+		return provider.Route{}, resource.Block(resource.TargetChanged,
+			"it is in account %s, region %s, and the manifest now says account %s, region %s; change that back, or declare it under a new name to make another there",
+			r.Target.AccountID, r.Target.Region, route.Target.AccountID, route.Target.Region)
+	}
+	if r.Pinned() && r.TypeName != r.Desired.TypeName {
+		return provider.Route{}, resource.Block(resource.TargetChanged,
+			"it is a %s and the manifest now says %s; change that back, or declare it under a new name", r.TypeName, r.Desired.TypeName)
+	}
+	r.Target, r.TypeName = route.Target, r.Desired.TypeName
+	return route, nil
+}
+
+func sameAccountAndRegion(a, b resource.Target) bool {
+	return a.AccountID == b.AccountID && a.Region == b.Region
+}
+
+// connectPinned reaches what the record already has in AWS, even if the
+// declaration no longer leads there.
+func (s *step) connectPinned(ctx context.Context) error {
+	if s.session != nil {
+		return nil
+	}
+	r := s.record
+	route, err := s.declaredRoute(ctx)
+	if _, blocked := resource.AsBlocked(err); blocked {
+		route, err = s.Providers.Named(ctx, s, r, schema.ProviderRef{Name: r.Target.Provider, Region: r.Target.Region})
+		route.Target.Region = r.Target.Region
+	}
+	if err != nil {
+		return err
+	}
+	if !sameAccountAndRegion(route.Target, r.Target) {
+		return resource.Block(resource.TargetChanged, "it is in account %s, and its provider now leads to account %s; change the provider back, or run `konverge forget %s`",
+			r.Target.AccountID, route.Target.AccountID, r.Key.Short())
+	}
+	return s.connect(ctx, route)
+}
+
+func (s *step) connect(ctx context.Context, route provider.Route) error {
+	r := s.record
+	cfg, _, err := s.Providers.Connect(ctx, route)
+	if err != nil {
+		return err
+	}
+	var pins []map[string]resource.SecretPin
+	if r.Applied != nil {
+		pins = append(pins, r.Applied.Secrets)
+	}
+	if r.Operation != nil {
+		pins = append(pins, r.Operation.Applying.Secrets)
+	}
+	s.subject = driver.Subject{Record: r, AWS: cfg, Partition: route.Partition, DefaultTags: route.DefaultTags, Vault: secret.NewVault(cfg, pins...)}
+	s.session, s.redactor = s.DriverFor(r.Key.Kind).Open(s.subject), nil
+	return nil
+}

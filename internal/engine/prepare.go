@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"konverge/internal/driver"
+	"konverge/internal/manifest"
+	"konverge/internal/resource"
+	"konverge/internal/secret"
+)
+
+// wanted is the declaration made ready for AWS.
+type wanted struct {
+	driver.Desired
+	applied resource.Applied
+}
+
+// cause identifies what is asked for, to operations, failures and approvals.
+func (w *wanted) cause() string {
+	return resource.Digest(resource.Applied{Generation: w.applied.Generation, Digest: w.Digest})
+}
+
+// dependencies are the resources that a record's declaration names, in order.
+func dependencies(r *resource.Record) ([]resource.Key, []resource.Problem) {
+	references, problems := manifest.References(r.Desired.Spec, r.Key.Namespace)
+	keys := slices.Clone(r.Desired.Policy.DependsOn)
+	for _, ref := range references {
+		if ref.Source == manifest.FromResource {
+			keys = append(keys, ref.Target)
+		}
+	}
+	slices.SortFunc(keys, resource.Key.Compare)
+	return slices.Compact(keys), problems
+}
+
+// prepare picks the account, resolves the references and binds the spec.
+func (s *step) prepare(ctx context.Context) (*wanted, error) {
+	if s.prepared != nil {
+		return s.prepared, nil
+	}
+	r := s.record
+	targets, problems := dependencies(r)
+	if err := errors.Join(s.linkNamespace(ctx), s.link(ctx, targets...)); err != nil {
+		return nil, err
+	}
+	s.usedAll = true
+	if err := r.Desired.Invalid(problems); err != nil {
+		return nil, err
+	}
+	route, err := s.declaredRoute(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.templateReady(); err != nil {
+		return nil, err
+	}
+	if err := s.awaitTargets(ctx, targets); err != nil {
+		return nil, err
+	}
+	if err := s.connect(ctx, route); err != nil {
+		return nil, err
+	}
+	spec, inputs, err := s.resolve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	desired, err := s.session.Bind(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(append([]string{desired.Identifier, desired.Adopt}, desired.Names...), secret.Holds) {
+		return nil, r.Desired.InvalidField("spec", "a secret cannot be part of the resource's name or identifier, which konverge must store")
+	}
+	s.note(desired)
+	want := &wanted{Desired: desired, applied: resource.Applied{
+		Generation: r.Generation, Model: desired.Model, Options: desired.Options, Source: desired.Source,
+		Inputs: inputs, Uses: slices.Clone(s.used), Secrets: s.subject.Vault.Pins(),
+	}}
+	if resource.Digest(spec) != resource.Digest(r.Desired.Spec) {
+		want.applied.Spec = spec
+	}
+	want.Digest = resource.Digest(struct {
+		resource.Applied
+		Ignored []string `json:"ignored,omitempty"`
+	}{resource.Applied{Model: desired.Model, Options: desired.Options, Source: desired.Source}, r.Desired.Policy.IgnoreFields})
+	want.applied.Digest, s.prepared = want.Digest, want
+	return want, nil
+}
+
+// note records what a bound spec shows of itself.
+func (s *step) note(desired driver.Desired) {
+	r := s.record
+	if r.Wants.Generation == r.Generation && r.Wants.Source != desired.Source {
+		r.Generation++
+		r.SetState(resource.Updating, "the template has changed", s.Now())
+	}
+	r.Wants = resource.Naming{Generation: r.Generation, Identifier: desired.Identifier, Names: desired.Names, Source: desired.Source}
+	for _, path := range secret.Paths(desired.Model) {
+		if !slices.ContainsFunc(r.SecretPaths, func(known []string) bool { return slices.Equal(known, path) }) {
+			r.SecretPaths = append(r.SecretPaths, path)
+		}
+	}
+}
+
+func (s *step) templateReady() error {
+	r := s.record
+	switch template := r.Desired.Template; {
+	case template == nil:
+		return nil
+	case template.Problem != "":
+		return r.Desired.InvalidField("spec.templatePath", "%s", template.Problem)
+	case template.Missing:
+		return resource.Block(resource.ReferenceNotReady, "waiting for the template %s, which is not in the manifest bucket", template.Key)
+	case s.Now().Before(r.Hold.Until) && s.preview == nil:
+		return resource.Block(s.movingReason(), "waiting briefly in case its manifest and template are changing together").After(r.Hold.Until.Sub(s.Now()))
+	}
+	return nil
+}
+
+func (s *step) movingReason() resource.Reason {
+	if r := s.record; r.Object == nil || r.Applied == nil && !r.Object.Adopted {
+		return resource.Creating
+	}
+	return resource.Updating
+}
