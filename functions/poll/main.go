@@ -1,0 +1,12 @@
+// The poll function takes one step for the state machine.
+package main
+
+import (
+	"log"
+
+	"konverge/internal/handler"
+)
+
+func main() {
+	log.Fatal(handler.Start(handler.Poll))
+}

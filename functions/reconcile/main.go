@@ -1,0 +1,12 @@
+// The reconcile function takes one step for each key on the queues.
+package main
+
+import (
+	"log"
+
+	"konverge/internal/handler"
+)
+
+func main() {
+	log.Fatal(handler.Start(handler.Reconcile))
+}

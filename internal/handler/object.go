@@ -1,0 +1,75 @@
+package handler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"konverge/internal/dispatch"
+	"konverge/internal/intake"
+	"konverge/internal/request"
+)
+
+// objectEvent is S3's Object Created or Object Deleted, or our own Object Unread.
+type objectEvent struct {
+	Source string                `json:"source"`
+	Detail dispatch.ObjectDetail `json:"detail"`
+}
+
+func (e objectEvent) key(bucket string) (string, error) {
+	if e.Detail.Bucket.Name != bucket || e.Detail.Object.Key == "" {
+		return "", fmt.Errorf("the event names no object of bucket %s", bucket)
+	}
+	return e.Detail.Object.Key, nil
+}
+
+// Ingest makes the function that reads a file of the manifest bucket.
+func Ingest(rt Runtime) (lambda.Handler, error) {
+	d, err := open(rt)
+	if err != nil {
+		return nil, err
+	}
+	in := &intake.Intake{
+		Deployment: d.name, Store: d.store, Manifests: d.manifests, Queue: d.queue, Bus: d.bus,
+		Kinds: intake.NewKinds(d.AWS, d.Now), Grace: d.grace, Now: d.Now, Log: d.log,
+	}
+	return lambda.NewHandler(func(ctx context.Context, event objectEvent) error {
+		key, err := event.key(d.manifests.Name)
+		if err != nil {
+			return err
+		}
+		decoded, err := url.QueryUnescape(key)
+		if err != nil || decoded == key || event.Source == dispatch.InternalSource {
+			return in.Ingest(ctx, key)
+		}
+		// AWS does not say whether the key in this event is form-encoded, so try both.
+		var errs []error
+		for _, candidate := range []string{key, decoded} {
+			known, err := in.Known(ctx, candidate)
+			if known {
+				err = in.Ingest(ctx, candidate)
+			}
+			errs = append(errs, err)
+		}
+		return errors.Join(errs...)
+	}), nil
+}
+
+// Request makes the function that answers a request in the state bucket.
+func Request(rt Runtime) (lambda.Handler, error) {
+	d, err := open(rt)
+	if err != nil {
+		return nil, err
+	}
+	server := &request.Server{Engine: d.engine(), State: d.state, Kinds: intake.NewKinds(d.AWS, d.Now), Sleep: d.Sleep, Log: d.log}
+	return lambda.NewHandler(func(ctx context.Context, event objectEvent) error {
+		key, err := event.key(d.state.Name)
+		if err != nil {
+			return err
+		}
+		return server.Serve(ctx, key)
+	}), nil
+}

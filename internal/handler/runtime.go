@@ -1,0 +1,105 @@
+// Package handler wires each function, and translates Lambda's events into
+// keys. An event is only a hint: nothing in it but the key is believed.
+package handler
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+
+	"konverge/internal/bucket"
+	"konverge/internal/dispatch"
+	"konverge/internal/store"
+)
+
+// Runtime is all that a function takes from the world around it.
+type Runtime struct {
+	AWS    aws.Config
+	Getenv func(string) string
+	Now    func() time.Time
+	Sleep  func(context.Context, time.Duration) error
+	Rand   io.Reader
+	Log    io.Writer
+	// Parallelism is how many steps of one invocation run at once.
+	Parallelism int
+}
+
+// Factory makes a function's handler.
+type Factory func(Runtime) (lambda.Handler, error)
+
+// Start runs a function under the Lambda runtime. It returns only if it cannot begin.
+func Start(factory Factory) error {
+	cfg, err := config.LoadDefaultConfig(context.Background())
+	if err != nil {
+		return err
+	}
+	handler, err := factory(Runtime{
+		AWS: cfg, Getenv: os.Getenv, Now: time.Now, Sleep: sleep, Rand: rand.Reader, Log: os.Stdout, Parallelism: 16,
+	})
+	if err != nil {
+		return err
+	}
+	lambda.Start(handler)
+	return nil
+}
+
+func sleep(ctx context.Context, delay time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(delay):
+		return nil
+	}
+}
+
+// deployment is the parts of a deployment, as template.yaml's environment names them.
+type deployment struct {
+	Runtime
+	name, stateMachine, defaultRole string
+	grace                           time.Duration
+	maxDeletions                    int
+
+	manifests, state *bucket.Bucket
+	store            *store.Store
+	queue            *dispatch.Queue
+	bus              *dispatch.Bus
+	log              *slog.Logger
+}
+
+func open(rt Runtime) (*deployment, error) {
+	var errs []error
+	text := func(name string) string {
+		value := rt.Getenv("KONVERGE_" + name)
+		if value == "" {
+			errs = append(errs, fmt.Errorf("KONVERGE_%s is not set", name))
+		}
+		return value
+	}
+	count := func(name string) int {
+		n, err := strconv.Atoi(text(name))
+		if err != nil || n < 0 {
+			errs = append(errs, fmt.Errorf("KONVERGE_%s must be a whole number", name))
+		}
+		return n
+	}
+	d := &deployment{
+		Runtime: rt, name: text("DEPLOYMENT"), stateMachine: text("STATE_MACHINE"), defaultRole: text("DEFAULT_ROLE"),
+		grace: time.Duration(count("DELETION_GRACE_SECONDS")) * time.Second, maxDeletions: count("MAX_DELETIONS"),
+		manifests: bucket.New(rt.AWS, text("MANIFEST_BUCKET")), state: bucket.New(rt.AWS, text("STATE_BUCKET")),
+		queue: dispatch.NewQueue(rt.AWS, text("WORK_QUEUE"), text("BACKGROUND_QUEUE")),
+		log:   slog.New(slog.NewJSONHandler(rt.Log, nil)),
+	}
+	d.store, d.bus = store.New(rt.AWS, text("TABLE"), d.state), dispatch.NewBus(rt.AWS, d.name)
+	d.Now = func() time.Time { return rt.Now().UTC().Truncate(time.Millisecond) }
+	return d, errors.Join(errs...)
+}

@@ -1,0 +1,114 @@
+package handler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-lambda-go/lambda"
+	"golang.org/x/sync/errgroup"
+
+	"konverge/internal/dispatch"
+	"konverge/internal/engine"
+	"konverge/internal/resource"
+	"konverge/internal/store"
+)
+
+// Reconcile makes the function that takes a step for each key on the queues.
+func Reconcile(rt Runtime) (lambda.Handler, error) {
+	d, err := open(rt)
+	if err != nil {
+		return nil, err
+	}
+	steps := d.engine()
+	return lambda.NewHandler(func(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+		return d.reconcile(ctx, steps.NewBatch(), event.Records), nil
+	}), nil
+}
+
+// job is one key of a batch, however many messages name it.
+type job struct {
+	key      resource.Key
+	depth    dispatch.Depth
+	messages []string
+}
+
+func (d *deployment) reconcile(ctx context.Context, batch *engine.Batch, messages []events.SQSMessage) events.SQSEventResponse {
+	jobs, failed := d.jobs(ctx, messages)
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(d.Parallelism)
+	for _, job := range jobs {
+		group.Go(func() error {
+			err := guarded(func() error { return batch.Step(ctx, job.key, job.depth) })
+			if err == nil {
+				return nil
+			}
+			d.log.ErrorContext(ctx, "step not saved", "key", job.key.String(), "error", err)
+			// A retry cannot mend an unreadable record, and would repeat the message's other keys.
+			if !errors.Is(err, store.ErrUnreadable) {
+				mu.Lock()
+				defer mu.Unlock()
+				for _, id := range job.messages {
+					failed[id] = true
+				}
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // No job returns an error.
+	response := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
+	for _, message := range messages {
+		if failed[message.MessageId] {
+			response.BatchItemFailures = append(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: message.MessageId})
+		}
+	}
+	return response
+}
+
+// jobs also returns the ids of the messages that cannot be read.
+func (d *deployment) jobs(ctx context.Context, messages []events.SQSMessage) ([]*job, map[string]bool) {
+	var jobs []*job
+	byKey, bad := map[resource.Key]*job{}, map[string]bool{}
+	for _, raw := range messages {
+		message, err := resource.Decode[dispatch.Message]([]byte(raw.Body))
+		if err != nil || len(message.Keys) == 0 {
+			d.log.ErrorContext(ctx, "message names no key", "messageId", raw.MessageId)
+			bad[raw.MessageId] = true
+		}
+		for _, key := range message.Keys {
+			if byKey[key] == nil {
+				byKey[key] = &job{key: key}
+				jobs = append(jobs, byKey[key])
+			}
+			job := byKey[key]
+			job.messages = append(job.messages, raw.MessageId)
+			if job.depth != dispatch.Check && message.Depth != dispatch.Plain {
+				job.depth = message.Depth
+			}
+		}
+	}
+	return jobs, bad
+}
+
+// guarded keeps a panic over one key from failing the others of its batch.
+func guarded(run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return run()
+}
+
+// Poll makes the function that the state machine calls.
+func Poll(rt Runtime) (lambda.Handler, error) {
+	d, err := open(rt)
+	if err != nil {
+		return nil, err
+	}
+	return lambda.NewHandler(d.engine().Poll), nil
+}

@@ -1,0 +1,21 @@
+package handler
+
+import (
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"konverge/internal/request"
+	"konverge/internal/sweep"
+)
+
+// Sweep makes the function that runs every minute.
+func Sweep(rt Runtime) (lambda.Handler, error) {
+	d, err := open(rt)
+	if err != nil {
+		return nil, err
+	}
+	sweeper := &sweep.Sweeper{
+		Deployment: d.name, Store: d.store, Manifests: d.manifests, State: d.state, RequestPrefix: request.Prefix,
+		Queue: d.queue, Bus: d.bus, Now: d.Now, Log: d.log,
+	}
+	return lambda.NewHandler(sweeper.Sweep), nil
+}

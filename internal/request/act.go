@@ -1,0 +1,206 @@
+package request
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"konverge/internal/resource"
+	"konverge/internal/store"
+)
+
+// maxAttempts bounds the retries after losing a race with a step.
+const maxAttempts = 10
+
+// order is one item of a request.
+type order struct {
+	Request
+	item         Item
+	askedAt, now time.Time
+}
+
+// actions change a record in memory, or refuse.
+var actions = map[Verb]func(*resource.Record, order) error{
+	Approve: approve, Retry: retry, Forget: forget, Pause: setPause, Resume: setPause,
+}
+
+func (s *Server) act(ctx context.Context, request Request, askedAt time.Time) ([]Result, error) {
+	var results []Result
+	var changed []resource.Key
+	for _, item := range request.Items {
+		var err error
+		for range maxAttempts {
+			if err = s.actOn(ctx, order{request, item, askedAt, s.Engine.Now()}); !errors.Is(err, store.ErrConflict) {
+				break
+			}
+		}
+		result := Result{Key: item.Key}
+		_, refused := errors.AsType[refusal](err)
+		switch {
+		case refused || errors.Is(err, store.ErrUnreadable):
+			result.Refused = err.Error()
+		case err != nil:
+			return nil, err
+		default:
+			changed = append(changed, item.Key)
+		}
+		results = append(results, result)
+	}
+	return results, s.Engine.Queue.Step(ctx, changed...)
+}
+
+// actOn saves the request's id with its effect, so that a repeat has none.
+func (s *Server) actOn(ctx context.Context, o order) error {
+	entry, err := s.Engine.Store.Get(ctx, o.item.Key)
+	if err != nil {
+		return err
+	}
+	r := &entry.Record
+	if _, done := r.Requests[o.ID]; done {
+		return nil
+	}
+	if !r.Exists() {
+		return refuse("there is no such resource")
+	}
+	if err := actions[o.Verb](r, o); err != nil {
+		return err
+	}
+	if r.Requests == nil {
+		r.Requests = map[string]time.Time{}
+	}
+	maps.DeleteFunc(r.Requests, func(_ string, expires time.Time) bool { return expires.Before(o.now) })
+	r.Requests[o.ID], r.Due = o.askedAt.Add(MaxLife), o.now
+	return s.Engine.Store.Save(ctx, entry)
+}
+
+// requeue takes a record out of a resting state, so that nobody who waits on it sees the old one.
+func requeue(r *resource.Record, now time.Time) {
+	switch {
+	case r.Deletion != nil:
+		r.SetState(resource.Deleting, "queued", now)
+	case r.Object == nil:
+		r.SetState(resource.Creating, "queued", now)
+	default:
+		r.SetState(resource.Updating, "queued", now)
+	}
+}
+
+func approve(r *resource.Record, o order) error {
+	switch {
+	case !r.Approval.Open():
+		return refuse("nothing of it awaits approval; it is %s", r.State.Reason)
+	case r.Approval.Digest != o.item.Digest:
+		return refuse("the change is no longer the one that was shown; review it again")
+	}
+	r.Approval.GrantedBy = o.Caller
+	r.Remember("Approved", "by "+o.Caller+", request "+o.ID, o.now)
+	requeue(r, o.now)
+	return nil
+}
+
+func unlessStale(r *resource.Record, o order) error {
+	if r.Generation != o.item.Generation {
+		return refuse("its manifest has changed since it was shown; look at it again")
+	}
+	return nil
+}
+
+func retry(r *resource.Record, o order) error {
+	if err := unlessStale(r, o); err != nil {
+		return err
+	}
+	if reason := r.State.Reason; (reason == resource.NotFound || reason == resource.NotConverging) && r.Applied != nil {
+		r.Attempted = r.Applied.Model // The spec is to be applied again, whatever the drift policy.
+	}
+	if op := r.Operation; op != nil && op.Call.Setback != nil {
+		op.Call.Setback.RetryAt = o.now
+	}
+	if r.Operation == nil && r.State.Reason.Phase() != resource.PhaseMoving {
+		r.Written = nil
+	}
+	r.Failure, r.Errors, r.Status.Attempt, r.Remedy, r.CheckOwed = nil, 0, 0, o.Remedy, true
+	r.Remember("RetryRequested", "by "+o.Caller+", request "+o.ID, o.now)
+	if r.State.Reason.Phase() == resource.PhaseStalled {
+		requeue(r, o.now)
+	}
+	return nil
+}
+
+// forget gives up what a record owns, and leaves it in AWS.
+func forget(r *resource.Record, o order) error {
+	if err := unlessStale(r, o); err != nil {
+		return err
+	}
+	reason := r.State.Reason
+	switch {
+	case r.Operation != nil && reason.Phase() == resource.PhaseMoving && reason != resource.Retrying:
+		return refuse("an operation on it is under way; wait for it to end")
+	case r.Declared() && (reason.Phase() != resource.PhaseStalled || r.Key.Global()):
+		return refuse("%s still declares it, so it would be created again; remove it from that file first, with %sdeletion-policy: abandon", r.Desired.File, resource.AnnotationPrefix)
+	}
+	message := "by " + o.Caller + ", request " + o.ID
+	if r.Object != nil {
+		message += "; " + r.Object.Identifier + " is left in AWS"
+	}
+	r.Remember("Forgotten", message, o.now)
+	if r.Deletion != nil {
+		r.Bury(resource.Abandoned, message, o.now)
+		return nil
+	}
+	r.Release()
+	r.Retired, r.Operation, r.Failure, r.Approval, r.Drift, r.AdoptedAs, r.Status = nil, nil, nil, nil, nil, "", resource.Status{}
+	requeue(r, o.now)
+	return nil
+}
+
+func setPause(r *resource.Record, o order) error {
+	switch {
+	case r.Key.Kind == resource.KindProvider:
+		return refuse("a provider writes nothing to AWS; pause the resources or the namespaces that use it")
+	case o.askedAt.Before(r.PauseAskedAt):
+		return refuse("a later pause or resume is in force")
+	case o.Verb == Resume && r.Desired.Policy.Paused:
+		return refuse("%s pauses it with %spaused; change it there", r.Desired.File, resource.AnnotationPrefix)
+	}
+	r.PauseAskedAt, r.PausedBy = o.askedAt, ""
+	r.Outbox.WakeDependents = r.Outbox.WakeDependents || r.Key.Global()
+	if o.Verb == Pause {
+		r.PausedBy = o.Caller
+		r.Remember("PauseRequested", "by "+o.Caller+", request "+o.ID, o.now)
+		return nil
+	}
+	r.Remember("ResumeRequested", "by "+o.Caller+", request "+o.ID, o.now)
+	if r.State.Reason == resource.Paused {
+		requeue(r, o.now)
+	}
+	return nil
+}
+
+// pauseNamespace takes effect with one write, however many resources there are
+// or are yet to come. Their steps then show it.
+func (s *Server) pauseNamespace(ctx context.Context, request Request, askedAt time.Time) error {
+	if request.Verb != Pause && request.Verb != Resume || request.Namespace == resource.AllNamespaces {
+		return refuse("only pause and resume take a whole namespace, and one at a time")
+	}
+	caller := request.Caller
+	if request.Verb == Resume {
+		caller = ""
+	}
+	err := s.Engine.Store.SetPausedBy(ctx, request.Namespace, caller, askedAt)
+	if errors.Is(err, store.ErrConflict) {
+		return refuse("a later pause or resume is in force")
+	}
+	if err != nil {
+		return err
+	}
+	entries, err := s.Engine.Store.List(ctx, request.Namespace, "")
+	if err != nil {
+		return err
+	}
+	keys := make([]resource.Key, len(entries))
+	for i, entry := range entries {
+		keys[i] = entry.Key
+	}
+	return s.Engine.Queue.Step(ctx, keys...)
+}

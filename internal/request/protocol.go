@@ -1,0 +1,102 @@
+// Package request carries out what the CLI asks of a deployment. A request is
+// an object of the state bucket, so IAM on its key decides who may ask for what.
+package request
+
+import (
+	"time"
+
+	"konverge/internal/engine"
+	"konverge/internal/resource"
+)
+
+const (
+	// Version is the version field of requests and replies.
+	Version = 1
+	// Prefix begins the key of every request.
+	Prefix = "requests/"
+	// MaxSize is the largest request.
+	MaxSize = 64 << 20
+	// MaxLife is the longest that a request stays valid.
+	MaxLife = time.Hour
+)
+
+// Verb is what a request asks for.
+type Verb string
+
+// The verbs.
+const (
+	Plan    Verb = "plan"
+	Approve Verb = "approve"
+	Retry   Verb = "retry"
+	Forget  Verb = "forget"
+	Pause   Verb = "pause"
+	Resume  Verb = "resume"
+)
+
+// Request is the object at requests/<verb>/<namespace>/<id>.json.
+type Request struct {
+	Version int `json:"version"`
+	// ID is 8 to 64 letters, digits and hyphens.
+	ID   string `json:"id"`
+	Verb Verb   `json:"verb"`
+	// Namespace is all that the request may touch, or "_all".
+	Namespace string `json:"namespace"`
+	// Caller is self-reported. CloudTrail is the proof.
+	Caller string `json:"caller"`
+	// ExpiresAfterSeconds counts from S3's time of the upload, so that the
+	// caller's clock does not matter.
+	ExpiresAfterSeconds int `json:"expiresAfterSeconds"`
+
+	Items []Item `json:"items,omitempty"`
+	// All pauses or resumes the whole namespace, in place of Items.
+	All    bool            `json:"all,omitempty"`
+	Remedy resource.Remedy `json:"remedy,omitzero"`
+
+	// Files and Removed are a plan's uploads, templates included, and deleted keys.
+	Files   []File   `json:"files,omitempty"`
+	Removed []string `json:"removed,omitempty"`
+}
+
+// Item is one resource, as the caller saw it.
+type Item struct {
+	resource.Key
+	// Generation must still be the resource's, for retry and forget.
+	Generation int64 `json:"generation"`
+	// Digest is that of the approval that was shown.
+	Digest string `json:"digest,omitempty"`
+}
+
+// File is an object as it would be uploaded.
+type File struct {
+	Key  string `json:"key"`
+	Data []byte `json:"data"`
+}
+
+// Reply is the object at replies/<namespace>/<id>.json.
+type Reply struct {
+	Version int       `json:"version"`
+	ID      string    `json:"id"`
+	Verb    Verb      `json:"verb"`
+	Time    time.Time `json:"time"`
+	// Error is why the whole request was refused.
+	Error   string   `json:"error,omitempty"`
+	Results []Result `json:"results,omitempty"`
+
+	Problems  []resource.Problem `json:"problems,omitempty"`
+	Forecasts []engine.Forecast  `json:"resources,omitempty"`
+}
+
+// Result is what became of one Item.
+type Result struct {
+	resource.Key
+	// Refused is why nothing was done, or "".
+	Refused string `json:"refused,omitempty"`
+}
+
+// Key is where the request is put.
+func (r Request) Key() string {
+	return Prefix + string(r.Verb) + "/" + r.Namespace + "/" + r.ID + ".json"
+}
+
+// ReplyKey is where its reply appears.
+func (r Request) ReplyKey() string { return "replies/" + r.Namespace + "/" + r.ID + ".json" }

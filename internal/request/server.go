@@ -1,0 +1,113 @@
+package request
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"strings"
+	"time"
+
+	"konverge/internal/bucket"
+	"konverge/internal/engine"
+	"konverge/internal/intake"
+	"konverge/internal/resource"
+)
+
+// Server answers requests.
+type Server struct {
+	Engine *engine.Engine
+	State  *bucket.Bucket
+	Kinds  *intake.Kinds
+	Sleep  func(context.Context, time.Duration) error
+	Log    *slog.Logger
+}
+
+// refusal is an error that is the request's answer, and is not retried.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
+
+var requestKey = regexp.MustCompile(`^requests/([a-z]+)/([a-z0-9_-]{1,63})/([A-Za-z0-9-]{8,64})\.json$`)
+
+// Serve answers the request at a key, once, and deletes it.
+func (s *Server) Serve(ctx context.Context, key string) error {
+	if !strings.HasPrefix(key, Prefix) {
+		return nil
+	}
+	parts := requestKey.FindStringSubmatch(key)
+	if parts == nil {
+		s.Log.WarnContext(ctx, "not the key of a request", "object", key)
+		return s.State.Delete(ctx, key)
+	}
+	object, err := s.State.Get(ctx, key, "", MaxSize)
+	if errors.Is(err, bucket.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// IAM has vouched for the key alone, so the key is what the request may be.
+	allowed := Request{Verb: Verb(parts[1]), Namespace: parts[2], ID: parts[3]}
+	if _, err = s.State.Head(ctx, allowed.ReplyKey()); errors.Is(err, bucket.ErrNotFound) {
+		err = s.answer(ctx, allowed, object)
+	}
+	if err != nil {
+		return err
+	}
+	return s.State.Delete(ctx, key)
+}
+
+func (s *Server) answer(ctx context.Context, allowed Request, object bucket.Object) error {
+	reply := Reply{Version: Version, ID: allowed.ID, Verb: allowed.Verb}
+	request, err := s.parse(allowed, object)
+	switch {
+	case err != nil:
+	case request.Verb == Plan:
+		err = s.plan(ctx, request, &reply)
+	case request.All:
+		err = s.pauseNamespace(ctx, request, object.Modified)
+	default:
+		reply.Results, err = s.act(ctx, request, object.Modified)
+	}
+	if refused, ok := errors.AsType[refusal](err); ok {
+		reply.Error = refused.Error()
+	} else if err != nil {
+		return err
+	}
+	reply.Time = s.Engine.Now()
+	s.Log.InfoContext(ctx, "request answered", "object", object.Key, "caller", request.Caller, "refused", reply.Error)
+	return s.State.PutOnce(ctx, allowed.ReplyKey(), resource.Encode(reply))
+}
+
+func (s *Server) parse(allowed Request, object bucket.Object) (Request, error) {
+	if object.Data == nil {
+		return Request{}, refuse("the request has %d bytes and the limit is %d; plan fewer files at once", object.Size, MaxSize)
+	}
+	request, err := resource.Decode[Request](object.Data)
+	if request.Caller = resource.Truncate(request.Caller, 200); request.Caller == "" {
+		request.Caller = "an unnamed caller"
+	}
+	life := time.Duration(min(request.ExpiresAfterSeconds, int(MaxLife/time.Second))) * time.Second
+	switch {
+	case err != nil:
+		return Request{}, refuse("the request is not valid JSON: %v", err)
+	case request.Version != Version:
+		return request, refuse("the request has version %d and this deployment reads version %d", request.Version, Version)
+	case request.Key() != allowed.Key():
+		return request, refuse("the request's verb, namespace and id must be those of its key")
+	case s.Engine.Now().After(object.Modified.Add(life)):
+		return request, refuse("the request expired before it was read; make it again")
+	case request.Verb != Plan && actions[request.Verb] == nil:
+		return request, refuse("this deployment does not know the verb %q", request.Verb)
+	}
+	for _, item := range request.Items {
+		if request.Namespace != resource.AllNamespaces && item.Namespace != request.Namespace {
+			return request, refuse("a request in namespace %s cannot name %s", request.Namespace, item.Key)
+		}
+	}
+	return request, nil
+}
