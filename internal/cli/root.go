@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 )
 
@@ -20,6 +22,11 @@ type Env struct {
 	// Dir is the working directory; "" is the process's own.
 	Dir    string
 	Getenv func(string) string
+	// AWS, Now and Sleep stand in for the standard AWS configuration and the
+	// clock; nil means the real thing. All waiting goes through Sleep.
+	AWS   func(context.Context) (aws.Config, error)
+	Now   func() time.Time
+	Sleep func(context.Context, time.Duration) error
 }
 
 // abs resolves a path given on the command line.
