@@ -36,7 +36,7 @@ func Ingest(rt Runtime) (lambda.Handler, error) {
 		Deployment: d.name, Store: d.store, Manifests: d.manifests, Queue: d.queue, Bus: d.bus,
 		Kinds: intake.NewKinds(d.AWS, d.Now), Grace: d.grace, Now: d.Now, Log: d.log,
 	}
-	return lambda.NewHandler(func(ctx context.Context, event objectEvent) error {
+	return silent(func(ctx context.Context, event objectEvent) error {
 		key, err := event.key(d.manifests.Name)
 		if err != nil {
 			return err
@@ -65,7 +65,7 @@ func Request(rt Runtime) (lambda.Handler, error) {
 		return nil, err
 	}
 	server := &request.Server{Engine: d.engine(), State: d.state, Kinds: intake.NewKinds(d.AWS, d.Now), Sleep: d.Sleep, Log: d.log}
-	return lambda.NewHandler(func(ctx context.Context, event objectEvent) error {
+	return silent(func(ctx context.Context, event objectEvent) error {
 		key, err := event.key(d.state.Name)
 		if err != nil {
 			return err

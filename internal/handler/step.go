@@ -24,7 +24,7 @@ func Reconcile(rt Runtime) (lambda.Handler, error) {
 		return nil, err
 	}
 	steps := d.engine()
-	return lambda.NewHandler(func(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+	return answering[events.SQSEvent, events.SQSEventResponse](func(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
 		return d.reconcile(ctx, steps.NewBatch(), event.Records), nil
 	}), nil
 }
@@ -110,5 +110,5 @@ func Poll(rt Runtime) (lambda.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lambda.NewHandler(d.engine().Poll), nil
+	return answering[dispatch.Poll, dispatch.Poll](d.engine().Poll), nil
 }

@@ -1,6 +1,8 @@
 package handler
 
 import (
+	"context"
+
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"konverge/internal/request"
@@ -17,5 +19,5 @@ func Sweep(rt Runtime) (lambda.Handler, error) {
 		Deployment: d.name, Store: d.store, Manifests: d.manifests, State: d.state, RequestPrefix: request.Prefix,
 		Queue: d.queue, Bus: d.bus, Now: d.Now, Log: d.log,
 	}
-	return lambda.NewHandler(sweeper.Sweep), nil
+	return silent(func(ctx context.Context, _ struct{}) error { return sweeper.Sweep(ctx) }), nil
 }

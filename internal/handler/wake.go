@@ -35,7 +35,7 @@ func Wake(rt Runtime) (lambda.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lambda.NewHandler(func(ctx context.Context, event wakeEvent) error {
+	return silent(func(ctx context.Context, event wakeEvent) error {
 		if event.Type == "Reconcile Requested" {
 			return d.wakeRequested(ctx, event)
 		}

@@ -113,9 +113,10 @@ func parseReference(text, namespace string, nested bool) (segment, error) {
 	var err error
 	switch scheme, name, _ := strings.Cut(body, ":"); {
 	case scheme == string(FromSecret) || scheme == string(FromParameter):
-		if nested {
-			// Names are stored and shown, and a secret's value must not be.
-			return parsed, errors.New("a secret or parameter cannot give the name of another")
+		if nested && (scheme == string(FromSecret) || strings.Contains(name, opening)) {
+			// Names are stored and shown, and a secret's value must not be. A
+			// parameter may give one if it turns out to be no SecureString.
+			return parsed, errors.New("only a plainly named parameter, and no secret, can give the name of another")
 		}
 		ref.Source = Source(scheme)
 		parsed.name, err = parseName(ref, name, namespace)

@@ -75,7 +75,7 @@ func TestReferencesIncludeInnerOnes(t *testing.T) {
 
 var malformed = []string{
 	"${{", "${{ }}", "${{ github.sha }}", "${{ Q/a.arn }}", "${{ Q/a.status. }}", "${{ Q/A.status.b }}", "${{ Q/a.status.b[0] }}",
-	"${{ _all/Q/a.status.b }}", "${{ aws.account }}", "${{ secret: }}", "${{ ssm:/a#b }}", "${{ secret:${{ ssm:/a }} }}",
+	"${{ _all/Q/a.status.b }}", "${{ aws.account }}", "${{ secret: }}", "${{ ssm:/a#b }}", "${{ ssm:${{ secret:a }} }}", "${{ secret:${{ ssm:${{ ssm:/a }} }} }}",
 }
 
 func TestMalformedReferences(t *testing.T) {

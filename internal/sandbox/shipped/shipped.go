@@ -1,0 +1,38 @@
+// Package shipped deploys konverge itself into the sandbox: the real template,
+// state machine and handlers.
+package shipped
+
+import (
+	_ "embed"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"konverge/infra"
+	"konverge/internal/handler"
+	"konverge/internal/sandbox"
+	"konverge/internal/schema"
+)
+
+// template is a copy of the top-level file, which go:embed cannot reach. `make`
+// refreshes it, and a test fails if it is stale.
+//
+//go:embed template.yaml
+var template []byte
+
+var functions = map[string]handler.Factory{
+	"ingest": handler.Ingest, "wake": handler.Wake, "sweep": handler.Sweep,
+	"request": handler.Request, "reconcile": handler.Reconcile, "poll": handler.Poll,
+}
+
+// New starts a sandbox with konverge deployed in it. It serves the built-in
+// catalog unless the options have Schemas.
+func New(options sandbox.Options) (*sandbox.Sandbox, error) {
+	options.Template, options.Files, options.Functions = template, infra.Files, map[string]sandbox.Factory{}
+	for name, factory := range functions {
+		options.Functions[name] = func(rt sandbox.Runtime) (lambda.Handler, error) { return factory(handler.Runtime(rt)) }
+	}
+	if options.Schemas == nil {
+		options.Schemas = schema.Builtin()
+	}
+	return sandbox.New(options)
+}

@@ -1,0 +1,703 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: konverge, GitOps for AWS with no cluster to run
+
+Parameters:
+  DefaultRolePolicyArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: >-
+      Managed policies for the role that manages resources with no AWSProvider.
+      Until it has some, it may call Cloud Control and CloudFormation but can make nothing.
+  ProviderRoleArns:
+    Type: CommaDelimitedList
+    Default: "arn:*:iam::*:role/*"
+    Description: The roles that an AWSProvider may name, as ARNs or patterns. Each must also trust this deployment.
+  DeletionGraceSeconds:
+    Type: Number
+    Default: 300
+    MinValue: 0
+    Description: How long a resource that no file declares waits before it is deleted.
+  MaxDeletions:
+    Type: Number
+    Default: 10
+    MinValue: 0
+    Description: More deletions than this within an hour wait for approval.
+  TemplateReaderOrganizationId:
+    Type: String
+    Default: ""
+    AllowedPattern: "(o-[a-z0-9]{10,32})?"
+    Description: An organization whose accounts may read staged templates (those over 51,200 bytes).
+  TemplateReaderAccountIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Other accounts that may read staged templates.
+  AlarmTopicArn:
+    Type: String
+    Default: ""
+    Description: An SNS topic for the deployment's alarms.
+
+Conditions:
+  HasDefaultRolePolicies: !Not [!Equals [!Join ["", !Ref DefaultRolePolicyArns], ""]]
+  HasReaderOrganization: !Not [!Equals [!Ref TemplateReaderOrganizationId, ""]]
+  HasReaderAccounts: !Not [!Equals [!Join ["", !Ref TemplateReaderAccountIds], ""]]
+  HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Architectures: [arm64]
+    Handler: bootstrap
+    MemorySize: 256
+    # The engine's rule for retiring a token assumes that no step outlives this.
+    Timeout: 60
+    LoggingConfig:
+      LogGroup: !Ref Logs
+    Environment:
+      Variables:
+        KONVERGE_DEPLOYMENT: !Ref AWS::StackName
+        KONVERGE_TABLE: !Ref Table
+        KONVERGE_MANIFEST_BUCKET: !Ref ManifestBucket
+        KONVERGE_STATE_BUCKET: !Ref StateBucket
+        KONVERGE_WORK_QUEUE: !Ref WorkQueue
+        KONVERGE_BACKGROUND_QUEUE: !Ref BackgroundQueue
+        KONVERGE_STATE_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-poll
+        KONVERGE_DEFAULT_ROLE: !GetAtt DefaultRole.Arn
+        KONVERGE_DELETION_GRACE_SECONDS: !Ref DeletionGraceSeconds
+        KONVERGE_MAX_DELETIONS: !Ref MaxDeletions
+
+Resources:
+  # Storage. All of it outlives the deployment.
+
+  ManifestBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketName: !Sub ${AWS::StackName}-manifests-${AWS::AccountId}-${AWS::Region}
+      VersioningConfiguration: {Status: Enabled}
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      NotificationConfiguration:
+        EventBridgeConfiguration: {EventBridgeEnabled: true}
+      LifecycleConfiguration:
+        Rules:
+          - Id: abandoned-uploads
+            Status: Enabled
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
+
+  ManifestBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref ManifestBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: TLSOnly
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt ManifestBucket.Arn, !Sub "${ManifestBucket.Arn}/*"]
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+
+  StateBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketName: !Sub ${AWS::StackName}-state-${AWS::AccountId}-${AWS::Region}
+      VersioningConfiguration: {Status: Enabled}
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      NotificationConfiguration:
+        EventBridgeConfiguration: {EventBridgeEnabled: true}
+      LifecycleConfiguration:
+        Rules:
+          - Id: old-versions
+            Status: Enabled
+            NoncurrentVersionExpiration: {NoncurrentDays: 35}
+            ExpiredObjectDeleteMarker: true
+          - {Id: replies, Status: Enabled, Prefix: replies/, ExpirationInDays: 7}
+          - {Id: staged-templates, Status: Enabled, Prefix: staged/, ExpirationInDays: 7}
+
+  StateBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref StateBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: TLSOnly
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt StateBucket.Arn, !Sub "${StateBucket.Arn}/*"]
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+          # CloudFormation reads a template as its caller. The keys are unguessable and cannot be listed.
+          - !If
+            - HasReaderOrganization
+            - Sid: OrganizationReadsStagedTemplates
+              Effect: Allow
+              Principal: "*"
+              Action: s3:GetObject
+              Resource: !Sub ${StateBucket.Arn}/staged/*
+              Condition: {StringEquals: {aws:PrincipalOrgID: !Ref TemplateReaderOrganizationId}}
+            - !Ref AWS::NoValue
+          - !If
+            - HasReaderAccounts
+            - Sid: AccountsReadStagedTemplates
+              Effect: Allow
+              Principal: {AWS: !Ref TemplateReaderAccountIds}
+              Action: s3:GetObject
+              Resource: !Sub ${StateBucket.Arn}/staged/*
+            - !Ref AWS::NoValue
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Ref AWS::StackName
+      BillingMode: PAY_PER_REQUEST
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: dueShard, AttributeType: S}
+        - {AttributeName: dueAt, AttributeType: "N"}
+        - {AttributeName: checkSlot, AttributeType: S}
+        - {AttributeName: stalledShard, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      # All are sparse and hold keys only, so most writes touch none of them.
+      GlobalSecondaryIndexes:
+        - IndexName: due
+          KeySchema:
+            - {AttributeName: dueShard, KeyType: HASH}
+            - {AttributeName: dueAt, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: checks
+          KeySchema:
+            - {AttributeName: checkSlot, KeyType: HASH}
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: stalled
+          KeySchema:
+            - {AttributeName: stalledShard, KeyType: HASH}
+          Projection: {ProjectionType: KEYS_ONLY}
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /konverge/${AWS::StackName}
+      RetentionInDays: 30
+
+  # Queues. They only make work prompt: what is due is in the table.
+
+  WorkQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-work
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 360
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt DeadKeys.Arn
+        maxReceiveCount: 5
+
+  BackgroundQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-background
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 360
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt DeadKeys.Arn
+        maxReceiveCount: 5
+
+  DeadKeys:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-dead-keys
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  DeadEvents:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-dead-events
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  DeadEventsPolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref DeadEvents]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt DeadEvents.Arn
+            Condition:
+              ArnLike:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/*
+
+  # Functions.
+
+  Ingest:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-ingest
+      Description: Turns a file of the manifest bucket into records
+      CodeUri: build/ingest
+      Role: !GetAtt IngestRole.Arn
+      MemorySize: 1536
+      Timeout: 300
+      EventInvokeConfig:
+        DestinationConfig:
+          OnFailure: {Type: SQS, Destination: !GetAtt DeadEvents.Arn}
+      Events:
+        Upload:
+          Type: EventBridgeRule
+          Properties:
+            DeadLetterConfig: {Arn: !GetAtt DeadEvents.Arn}
+            Pattern:
+              source: [aws.s3]
+              detail-type: [Object Created, Object Deleted]
+              detail: {bucket: {name: [!Ref ManifestBucket]}}
+        Unread:
+          Type: EventBridgeRule
+          Properties:
+            DeadLetterConfig: {Arn: !GetAtt DeadEvents.Arn}
+            Pattern:
+              source: [konverge.internal]
+              detail-type: [Object Unread]
+              detail: {bucket: {name: [!Ref ManifestBucket]}}
+
+  Wake:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-wake
+      Description: Turns a CloudFormation event or a user's event into a step
+      CodeUri: build/wake
+      Role: !GetAtt WakeRole.Arn
+      MemorySize: 128
+      EventInvokeConfig:
+        DestinationConfig:
+          OnFailure: {Type: SQS, Destination: !GetAtt DeadEvents.Arn}
+      Events:
+        CloudFormation:
+          Type: EventBridgeRule
+          Properties:
+            DeadLetterConfig: {Arn: !GetAtt DeadEvents.Arn}
+            Pattern:
+              source: [aws.cloudformation]
+              detail-type:
+                - CloudFormation Stack Status Change
+                - CloudFormation Drift Detection Status Change
+                - CloudFormation StackSet Operation Status Change
+        Requested:
+          Type: EventBridgeRule
+          Properties:
+            DeadLetterConfig: {Arn: !GetAtt DeadEvents.Arn}
+            Pattern:
+              detail-type: [Reconcile Requested]
+
+  Sweep:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-sweep
+      Description: Resends overdue work, starts drift checks and lists the buckets
+      CodeUri: build/sweep
+      Role: !GetAtt SweepRole.Arn
+      # The next minute's run is the retry.
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      Events:
+        Minute:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 minute)
+
+  Request:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-request
+      Description: Answers plan, approve and the CLI's other requests
+      CodeUri: build/request
+      Role: !GetAtt RequestRole.Arn
+      MemorySize: 1536
+      Timeout: 900
+      EventInvokeConfig:
+        DestinationConfig:
+          OnFailure: {Type: SQS, Destination: !GetAtt DeadEvents.Arn}
+      Events:
+        Upload:
+          Type: EventBridgeRule
+          Properties:
+            DeadLetterConfig: {Arn: !GetAtt DeadEvents.Arn}
+            Pattern:
+              source: [aws.s3, konverge.internal]
+              detail-type: [Object Created, Object Unread]
+              detail:
+                bucket: {name: [!Ref StateBucket]}
+                object: {key: [{prefix: requests/}]}
+
+  Reconcile:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-reconcile
+      Description: Takes one step for each key on the queues
+      CodeUri: build/reconcile
+      Role: !GetAtt ReconcileRole.Arn
+      # A Ready resource queues its dependents, and a chain may be longer than 16.
+      RecursiveLoop: Allow
+      Events:
+        Work:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt WorkQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        Background:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt BackgroundQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 5}
+
+  Poll:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-poll
+      Description: Takes one step for the state machine
+      CodeUri: build/poll
+      Role: !GetAtt PollRole.Arn
+      RecursiveLoop: Allow
+
+  PollMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: !Sub ${AWS::StackName}-poll
+      DefinitionUri: infra/poll.asl.json
+      DefinitionSubstitutions:
+        PollFunctionArn: !GetAtt Poll.Arn
+      Role: !GetAtt PollMachineRole.Arn
+
+  # Roles. A function's own role reaches only konverge's parts.
+
+  IngestRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /konverge/${AWS::StackName}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      Policies:
+        - PolicyName: ingest
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt Logs.Arn}
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
+                Resource: !GetAtt Table.Arn
+              - {Effect: Allow, Action: [s3:ListBucket, s3:ListBucketVersions], Resource: !GetAtt ManifestBucket.Arn}
+              - {Effect: Allow, Action: [s3:GetObject, s3:GetObjectVersion], Resource: !Sub "${ManifestBucket.Arn}/*"}
+              - {Effect: Allow, Action: [s3:GetObject, s3:PutObject], Resource: !Sub "${StateBucket.Arn}/bodies/*"}
+              - {Effect: Allow, Action: s3:PutObject, Resource: !Sub "${StateBucket.Arn}/reports/*"}
+              - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt WorkQueue.Arn, !GetAtt BackgroundQueue.Arn, !GetAtt DeadEvents.Arn]}
+              - {Effect: Allow, Action: events:PutEvents, Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default"}
+              - {Effect: Allow, Action: cloudformation:ListTypes, Resource: "*"}
+
+  WakeRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /konverge/${AWS::StackName}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      Policies:
+        - PolicyName: wake
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt Logs.Arn}
+              - {Effect: Allow, Action: dynamodb:GetItem, Resource: !GetAtt Table.Arn}
+              - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt WorkQueue.Arn, !GetAtt DeadEvents.Arn]}
+
+  SweepRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /konverge/${AWS::StackName}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      Policies:
+        - PolicyName: sweep
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt Logs.Arn}
+              - {Effect: Allow, Action: dynamodb:Query, Resource: [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/*"]}
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals: {dynamodb:LeadingKeys: ["_all#sweep"]}
+              - {Effect: Allow, Action: s3:ListBucket, Resource: [!GetAtt ManifestBucket.Arn, !GetAtt StateBucket.Arn]}
+              - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt WorkQueue.Arn, !GetAtt BackgroundQueue.Arn]}
+              - {Effect: Allow, Action: events:PutEvents, Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default"}
+
+  # What a step needs, whichever function takes it.
+  StepPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Path: !Sub /konverge/${AWS::StackName}/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt Logs.Arn}
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+            Resource: !GetAtt Table.Arn
+          - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt ManifestBucket.Arn}
+          - {Effect: Allow, Action: [s3:GetObject, s3:GetObjectVersion], Resource: !Sub "${ManifestBucket.Arn}/*"}
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: [!Sub "${StateBucket.Arn}/bodies/*", !Sub "${StateBucket.Arn}/staged/*"]
+          - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt WorkQueue.Arn, !GetAtt BackgroundQueue.Arn]}
+          - {Effect: Allow, Action: events:PutEvents, Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default"}
+          - {Effect: Allow, Action: sts:AssumeRole, Resource: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:role/konverge/${AWS::StackName}/*"}
+          - {Effect: Allow, Action: sts:AssumeRole, Resource: !Ref ProviderRoleArns}
+
+  RequestRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /konverge/${AWS::StackName}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: [!Ref StepPolicy]
+      Policies:
+        - PolicyName: request
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt StateBucket.Arn}
+              - {Effect: Allow, Action: [s3:GetObject, s3:DeleteObject], Resource: !Sub "${StateBucket.Arn}/requests/*"}
+              - {Effect: Allow, Action: [s3:GetObject, s3:PutObject], Resource: !Sub "${StateBucket.Arn}/replies/*"}
+              - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt DeadEvents.Arn}
+              - {Effect: Allow, Action: cloudformation:ListTypes, Resource: "*"}
+
+  ReconcileRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /konverge/${AWS::StackName}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: [!Ref StepPolicy]
+      Policies:
+        - PolicyName: reconcile
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: [!GetAtt WorkQueue.Arn, !GetAtt BackgroundQueue.Arn]
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-poll
+
+  PollRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /konverge/${AWS::StackName}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: [!Ref StepPolicy]
+
+  PollMachineRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /konverge/${AWS::StackName}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: states.amazonaws.com}, Action: sts:AssumeRole}]
+      Policies:
+        - PolicyName: poll
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: lambda:InvokeFunction, Resource: !GetAtt Poll.Arn}
+
+  # Manages the resources that have no AWSProvider. Whatever policies it is
+  # given, it cannot touch the deployment itself.
+  DefaultRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /konverge/${AWS::StackName}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal:
+              AWS: [!GetAtt ReconcileRole.Arn, !GetAtt PollRole.Arn, !GetAtt RequestRole.Arn]
+      ManagedPolicyArns: !If [HasDefaultRolePolicies, !Ref DefaultRolePolicyArns, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: konverge
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              # Cloud Control's actions have this prefix too.
+              - {Effect: Allow, Action: "cloudformation:*", Resource: "*"}
+              - {Effect: Allow, Action: s3:GetObject, Resource: !Sub "${StateBucket.Arn}/staged/*"}
+              - Sid: NotTheDeployment
+                Effect: Deny
+                Action: "*"
+                Resource:
+                  - !Ref AWS::StackId
+                  - !GetAtt Table.Arn
+                  - !Sub ${Table.Arn}/*
+                  - !GetAtt ManifestBucket.Arn
+                  - !Sub ${ManifestBucket.Arn}/*
+                  - !GetAtt StateBucket.Arn
+                  - !Sub ${StateBucket.Arn}/bodies/*
+                  - !Sub ${StateBucket.Arn}/replies/*
+                  - !Sub ${StateBucket.Arn}/reports/*
+                  - !Sub ${StateBucket.Arn}/requests/*
+                  - !GetAtt WorkQueue.Arn
+                  - !GetAtt BackgroundQueue.Arn
+                  - !GetAtt DeadKeys.Arn
+                  - !GetAtt DeadEvents.Arn
+                  - !GetAtt Logs.Arn
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-ingest
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-wake
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-sweep
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-request
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-reconcile
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-poll
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-poll
+                  - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/konverge/${AWS::StackName}/*
+                  - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/konverge/${AWS::StackName}/*
+              - Sid: StagedTemplatesAreReadOnly
+                Effect: Deny
+                NotAction: s3:GetObject
+                Resource: !Sub ${StateBucket.Arn}/staged/*
+
+  # Alarms.
+
+  DeadKeysAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A resource's step failed five times in a row. Run `konverge status`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadKeys.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  DeadEventsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An upload, request or event could not be handled. Run `konverge status`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadEvents.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  StalledAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A resource has been stalled for 15 minutes. Run `konverge status`.
+      Namespace: konverge
+      MetricName: Stalled
+      Dimensions: [{Name: Deployment, Value: !Ref AWS::StackName}]
+      Statistic: Minimum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  OverdueAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Work has been overdue at every sweep for 15 minutes. Read the reconcile function's logs.
+      Namespace: konverge
+      MetricName: Overdue
+      Dimensions: [{Name: Deployment, Value: !Ref AWS::StackName}]
+      Statistic: Minimum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  SilentSweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: No sweep has finished for 10 minutes, so drift is not checked and lost work is not resent.
+      Namespace: konverge
+      MetricName: Overdue
+      Dimensions: [{Name: Deployment, Value: !Ref AWS::StackName}]
+      Statistic: SampleCount
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+Outputs:
+  ManifestBucket:
+    Description: Push manifests here
+    Value: !Ref ManifestBucket
+  StateBucket:
+    Description: Reports, requests and replies
+    Value: !Ref StateBucket
+  Table:
+    Description: Specs and status
+    Value: !Ref Table
+  DefaultRoleArn:
+    Description: Manages the resources that have no AWSProvider
+    Value: !GetAtt DefaultRole.Arn
+  PrincipalPattern:
+    Description: What a provider's role should trust, in an aws:PrincipalArn condition
+    Value: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/konverge/${AWS::StackName}/*
+  DeadKeysQueue:
+    Description: Keys whose step kept failing
+    Value: !Ref DeadKeys
+  DeadEventsQueue:
+    Description: Events that could not be handled
+    Value: !Ref DeadEvents
