@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -152,28 +153,46 @@ func (b *Bucket) List(ctx context.Context, prefix string) ([]Object, error) {
 	return objects, nil
 }
 
-// VersionsAfter lists a key's version ids, newest first, down to but without
-// the given one. It returns at most limit.
-func (b *Bucket) VersionsAfter(ctx context.Context, key, versionID string, limit int) ([]string, error) {
+// Version is one upload or delete of a key.
+type Version struct {
+	ID       string
+	Modified time.Time
+	Deleted  bool
+}
+
+// VersionsAfter lists a key's uploads and deletes, newest first, down to but
+// without the given version. It stops once it has more than limit.
+func (b *Bucket) VersionsAfter(ctx context.Context, key, versionID string, limit int) ([]Version, error) {
 	in := &s3.ListObjectVersionsInput{Bucket: &b.Name, Prefix: &key, EncodingType: types.EncodingTypeUrl}
-	var versions []string
-	for {
+	var versions []Version
+	var since time.Time
+	for more := true; more; {
 		page, err := b.client.ListObjectVersions(ctx, in)
 		if err != nil {
 			return nil, b.wrap("list versions of", key, err)
 		}
-		for _, version := range page.Versions {
-			// The key itself sorts before every longer key with its prefix.
-			if decodeKey(version.Key, page.EncodingType) != key || aws.ToString(version.VersionId) == versionID || len(versions) == limit {
-				return versions, nil
+		for _, marker := range page.DeleteMarkers {
+			if decodeKey(marker.Key, page.EncodingType) == key {
+				versions = append(versions, Version{aws.ToString(marker.VersionId), aws.ToTime(marker.LastModified), true})
 			}
-			versions = append(versions, aws.ToString(version.VersionId))
 		}
-		if !aws.ToBool(page.IsTruncated) || decodeKey(page.NextKeyMarker, page.EncodingType) != key {
-			return versions, nil
+		for _, version := range page.Versions {
+			switch one := (Version{ID: aws.ToString(version.VersionId), Modified: aws.ToTime(version.LastModified)}); {
+			case decodeKey(version.Key, page.EncodingType) != key || !since.IsZero():
+			case one.ID == versionID:
+				since = one.Modified
+			default:
+				versions = append(versions, one)
+			}
 		}
+		// The key itself sorts before every longer key with its prefix.
+		more = since.IsZero() && len(versions) <= limit && aws.ToBool(page.IsTruncated) && decodeKey(page.NextKeyMarker, page.EncodingType) == key
 		in.KeyMarker, in.VersionIdMarker = &key, page.NextVersionIdMarker
 	}
+	// S3 lists deletes apart from uploads, so only their times put them in order.
+	versions = slices.DeleteFunc(versions, func(v Version) bool { return v.Deleted && v.Modified.Before(since) })
+	slices.SortStableFunc(versions, func(a, b Version) int { return b.Modified.Compare(a.Modified) })
+	return versions, nil
 }
 
 func decodeKey(key *string, encoding types.EncodingType) string {

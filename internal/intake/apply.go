@@ -85,7 +85,7 @@ func (in *ingest) undeclare(ctx context.Context, keys []resource.Key, versionID 
 		if r.Declared() && r.Desired.File == in.file.Key {
 			wishes.honour(r)
 		}
-		Undeclare(r, in.file.Key, in.Grace, in.Now())
+		Undeclare(r, in.file.Key, wishes.dropped(r.Key).Add(-in.Grace), in.Now())
 	})
 }
 

@@ -27,15 +27,16 @@ func Declare(r *resource.Record, one Resource, now time.Time) {
 	timeRivals(r, now)
 }
 
-// Undeclare takes one file's declaration out of a record.
-func Undeclare(r *resource.Record, file string, grace time.Duration, now time.Time) {
+// Undeclare takes one file's declaration out of a record. A rival that has
+// differed from it since before longAgo takes over only after approval.
+func Undeclare(r *resource.Record, file string, longAgo, now time.Time) {
 	switch i := rivalIndex(r, file); {
 	case i >= 0:
 		r.Rivals = slices.Delete(r.Rivals, i, i+1)
 	case !r.Declared() || r.Desired.File != file:
 	case len(r.Rivals) > 0:
 		next := r.Rivals[0]
-		r.Takeover = r.Takeover || !next.DiffersSince.IsZero() && now.Sub(next.DiffersSince) > grace
+		r.Takeover = r.Takeover || !next.DiffersSince.IsZero() && next.DiffersSince.Before(longAgo)
 		next.DiffersSince, r.Rivals = time.Time{}, r.Rivals[1:]
 		enforce(r, next, now)
 		timeRivals(r, now)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"konverge/internal/bucket"
 	"konverge/internal/manifest"
@@ -21,37 +22,52 @@ const maxSkipped = 20
 type skipped struct {
 	guards   map[resource.Key]resource.Guard
 	abandons map[resource.Key]bool
+	// keptUntil is when the newest skipped version that declared a resource was replaced.
+	keptUntil map[resource.Key]time.Time
+	// droppedAt is when the last good version, was first followed by a good one or a delete.
+	droppedAt time.Time
 	// unclear is set when a version's wishes cannot be read.
 	unclear bool
 }
 
 func (in *ingest) readSkipped(ctx context.Context, current string) (skipped, error) {
-	versions, err := in.Manifests.VersionsAfter(ctx, in.file.Key, in.file.GoodVersionID, maxSkipped+1)
+	versions, err := in.Manifests.VersionsAfter(ctx, in.file.Key, in.file.GoodVersionID, maxSkipped)
 	if err != nil {
 		return skipped{}, err
 	}
-	found := skipped{map[resource.Key]resource.Guard{}, map[resource.Key]bool{}, len(versions) > maxSkipped}
-	for _, version := range versions {
-		if version == current {
-			continue
+	found := skipped{
+		guards: map[resource.Key]resource.Guard{}, abandons: map[resource.Key]bool{}, keptUntil: map[resource.Key]time.Time{},
+		droppedAt: in.Now(), unclear: len(versions) > maxSkipped,
+	}
+	for _, version := range versions[:min(len(versions), maxSkipped)] {
+		var file manifest.File
+		if !version.Deleted && version.ID != current {
+			object, err := in.Manifests.Get(ctx, in.file.Key, version.ID, manifest.MaxFileSize)
+			if err != nil && !errors.Is(err, bucket.ErrNotFound) {
+				return skipped{}, err
+			}
+			file = manifest.Read(in.file.Key, object.Data)
+			found.unclear = found.unclear || garbledPolicy(file, object.Data)
 		}
-		object, err := in.Manifests.Get(ctx, in.file.Key, version, manifest.MaxFileSize)
-		if errors.Is(err, bucket.ErrNotFound) {
-			continue
-		}
-		if err != nil {
-			return skipped{}, err
-		}
-		file := manifest.Read(object.Key, object.Data)
-		found.unclear = found.unclear || garbledPolicy(file, object.Data)
 		for _, document := range file.Documents {
 			if _, newer := found.guards[document.Key]; !newer {
-				found.abandons[document.Key] = document.Policy.Deletion == resource.DeletionAbandon
+				found.abandons[document.Key], found.keptUntil[document.Key] = document.Policy.Deletion == resource.DeletionAbandon, found.droppedAt
 			}
 			found.guards[document.Key] = found.guards[document.Key].With(document.Policy.Guard())
 		}
+		if version.Deleted || version.ID == current || len(file.Documents) > 0 && !file.Rejected() {
+			found.droppedAt = version.Modified
+		}
 	}
 	return found, nil
+}
+
+// dropped is when the bucket stopped declaring a resource in this file, however late that is read.
+func (s skipped) dropped(key resource.Key) time.Time {
+	if at, ok := s.keptUntil[key]; ok {
+		return at
+	}
+	return s.droppedAt
 }
 
 // garbledPolicy reports whether a rejected version tried to say how to delete.

@@ -94,7 +94,7 @@ func (d *draft) push(ctx context.Context) error {
 	}
 	for _, file := range files {
 		for _, key := range dropped[file] {
-			intake.Undeclare(d.records[key], file, d.Engine.Grace, d.Engine.Now())
+			intake.Undeclare(d.records[key], file, d.Engine.Now().Add(-d.Engine.Grace), d.Engine.Now())
 		}
 	}
 	for _, file := range files {

@@ -80,7 +80,10 @@ func CrashSweep(t *testing.T, cycle LifeCycle) {
 	want, calls := run(t, nil)
 	faults := singleFaults(calls, os.Getenv("KONVERGE_SWEEP") == "full")
 	t.Logf("%d faults", len(faults))
-	for _, fault := range faults {
+	for i, fault := range faults {
+		if i%(slowdown+1) != 0 && slowdown > 1 {
+			continue // An odd stride takes faults both before and after.
+		}
 		t.Run(fmt.Sprintf("%s-%s-%s-%d-%s", fault.Mode, fault.Caller, fault.Operation, fault.Skip, fault.When), func(t *testing.T) {
 			t.Parallel()
 			if got, _ := run(t, &fault); got != want {

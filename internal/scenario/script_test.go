@@ -187,7 +187,7 @@ func (s script) remove(keys []string) {
 func (s script) purge(args []string) {
 	versions, err := s.Manifests.VersionsAfter(ctx, args[0], "", 1000)
 	s.Must(err)
-	_, err = s3.NewFromConfig(s.AWS()).DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.Manifests.Name, Key: &args[0], VersionId: &versions[len(versions)-1]})
+	_, err = s3.NewFromConfig(s.AWS()).DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.Manifests.Name, Key: &args[0], VersionId: &versions[len(versions)-1].ID})
 	s.Must(err)
 }
 

@@ -1,0 +1,46 @@
+FUNCTIONS := ingest wake sweep request reconcile poll
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS   := -s -w -X konverge/internal/cli.Version=$(VERSION)
+PREFIX    ?= $(HOME)/.local
+# The sandbox's copy of the template, since go:embed cannot reach the top level.
+EMBEDDED  := internal/sandbox/shipped/template.yaml
+
+.PHONY: build functions demo test soak lint deploy install catalog clean $(EMBEDDED)
+
+build: $(EMBEDDED) ## bin/konverge
+	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/konverge ./cmd/konverge
+
+functions: ## build/<function>/bootstrap, for Lambda on arm64
+	@mkdir -p build/.bin
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -trimpath -tags lambda.norpc -ldflags '-s -w' -o build/.bin/ ./functions/...
+	@for f in $(FUNCTIONS); do mkdir -p build/$$f && mv build/.bin/$$f build/$$f/bootstrap; done
+	@rmdir build/.bin
+
+demo: build ## The main job, against the sandbox
+	@sh examples/demo.sh
+
+test: ## Every test; RACE=1 adds the race detector
+	GOGC=400 go test $(if $(RACE),-race) ./...
+
+soak: ## Every single fault, and 10,000 random histories
+	GOGC=400 KONVERGE_SWEEP=full KONVERGE_HISTORIES=10000 go test -timeout 0 ./internal/scenario -run 'CrashSweep|Histories'
+
+lint:
+	go vet ./...
+	golangci-lint run
+
+deploy: functions ## sam deploy; SAM_FLAGS adds to its flags
+	sam deploy $(SAM_FLAGS)
+
+install: build ## The CLI, into PREFIX/bin
+	mkdir -p $(PREFIX)/bin
+	cp bin/konverge $(PREFIX)/bin/konverge
+
+catalog: ## The built-in schemas, from SCHEMAS: AWS's CloudformationSchema.zip or cfn-lint's data/schemas
+	go run ./internal/schema/catalog/build $(SCHEMAS)
+
+clean:
+	rm -rf bin build dist
+
+$(EMBEDDED):
+	@cmp -s template.yaml $@ || cp template.yaml $@

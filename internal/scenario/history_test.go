@@ -1,0 +1,339 @@
+package scenario
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"konverge/internal/resource"
+	"konverge/internal/sandbox"
+	"konverge/internal/sandbox/cloudcontrol"
+)
+
+// TestHistories plays seeded random histories of pushes, changes by hand and
+// faults. KONVERGE_HISTORIES is how many, and KONVERGE_SEED the first.
+func TestHistories(t *testing.T) {
+	t.Parallel()
+	first, count := setting(t, "KONVERGE_SEED", 1), setting(t, "KONVERGE_HISTORIES", 200/slowdown)
+	for seed := first; seed < first+count; seed++ {
+		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+			t.Parallel()
+			h := newStory(t, seed)
+			defer func() {
+				if t.Failed() {
+					t.Logf("replay with KONVERGE_SEED=%d KONVERGE_HISTORIES=1\n%s", seed, strings.Join(h.told, "\n"))
+				}
+			}()
+			for range 30 {
+				h.move()
+				h.check()
+			}
+			h.end()
+		})
+	}
+}
+
+func setting(t *testing.T, name string, otherwise int) int {
+	if os.Getenv(name) == "" {
+		return otherwise
+	}
+	n, err := strconv.Atoi(os.Getenv(name))
+	if err != nil {
+		t.Fatalf("%s: %v", name, err)
+	}
+	return n
+}
+
+const storyGrace = time.Minute
+
+// cast are the resources of a story. VPCs have generated identifiers and queues
+// named ones, "user" refers to a queue, and "clash" names one that is not ours.
+var cast = []string{"EC2VPC/v0", "EC2VPC/v1", "SQSQueue/q0", "SQSQueue/q1", "SQSQueue/user", "SQSQueue/clash"}
+
+// story is a history so far, with what the bucket really declares.
+type story struct {
+	*World
+	random *rand.Rand
+	told   []string
+	// file and value are where each declared resource is, and its "value" tag.
+	file  map[string]string
+	value map[string]int
+	// firstUndeclared is when a resource was first left out of the bucket.
+	firstUndeclared map[string]time.Time
+	// tampered resources were changed by hand, so Ready may lag for them.
+	tampered map[string]bool
+	// names are the resources that were seen to have each identifier.
+	names map[string]string
+}
+
+func newStory(t *testing.T, seed int) *story {
+	random := rand.New(rand.NewPCG(uint64(seed), 0))
+	w := NewWorld(t, sandbox.Options{
+		Seed: int64(seed), ReplayConflicts: random.IntN(2) == 0, EncodeEventKeys: random.IntN(2) == 0,
+		IndexLag: time.Duration(random.IntN(3)) * 20 * time.Second, Latency: time.Duration(1+random.IntN(8)) * time.Second,
+		Parameters: map[string]string{"DeletionGraceSeconds": strconv.Itoa(int(storyGrace.Seconds())), "MaxDeletions": "1000"},
+	})
+	_, err := w.CloudControl().Create(cloudcontrol.Home("AWS::SQS::Queue"), cloudcontrol.Model{"QueueName": "clash"})
+	w.Must(err)
+	return &story{
+		World: w, random: random, file: map[string]string{}, value: map[string]int{},
+		firstUndeclared: map[string]time.Time{}, tampered: map[string]bool{}, names: map[string]string{},
+	}
+}
+
+func pick[T any](h *story, choices ...T) T { return choices[h.random.IntN(len(choices))] }
+
+func (h *story) tell(format string, args ...any) {
+	h.told = append(h.told, h.Now().Format(time.DateTime)+" "+fmt.Sprintf(format, args...))
+}
+
+func (h *story) text(file string) string {
+	var text strings.Builder
+	for _, name := range cast {
+		if h.file[name] != file {
+			continue
+		}
+		kind, short, _ := strings.Cut(name, "/")
+		spec := "queueName: " + short
+		switch {
+		case kind == "EC2VPC":
+			spec = "cidrBlock: 10.0.0.0/16"
+		case short == "user":
+			spec += `, kmsMasterKeyId: "${{ SQSQueue/q0.status.arn }}"`
+		}
+		text.WriteString(Manifest(kind, short, fmt.Sprintf("{%s, tags: {name: %s, value: %d}}", spec, name, h.value[name]), "drift-interval: 3m"))
+	}
+	return text.String()
+}
+
+func (h *story) push(files ...string) {
+	for _, file := range files {
+		if text := h.text(file); text != "" {
+			h.Upload(file, text)
+		} else {
+			h.Remove(file)
+		}
+	}
+}
+
+func (h *story) move() {
+	name, file := pick(h, cast...), pick(h, "a.yaml", "b b.yaml", "c.yaml")
+	was := h.file[name]
+	switch roll := h.random.IntN(100); {
+	case roll < 30 && was == "":
+		h.declare(name, file)
+	case roll < 30:
+		h.value[name]++
+		h.tell("edit %s to %d", name, h.value[name])
+		h.push(was)
+	case roll < 42 && was != "" && was != file:
+		h.tell("move %s from %s to %s", name, was, file)
+		h.file[name] = file
+		h.push(pick(h, []string{was, file}, []string{file, was})...)
+	case roll < 45 && was != "" && h.text(file) == "":
+		h.moveWithTypo(name, file)
+	case roll < 53 && was != "":
+		h.undeclare(name)
+	case roll < 60:
+		h.tamper(name)
+	case roll < 85:
+		h.fault()
+	case roll < 90:
+		h.tell("heal")
+		h.heal()
+	case roll < 91:
+		h.outage()
+	}
+	h.Advance(pick(h, 0, 0, time.Second, 3*time.Second, 10*time.Second, 40*time.Second, 100*time.Second))
+}
+
+func (h *story) declare(name, file string) {
+	if name == "SQSQueue/user" && h.file["SQSQueue/q0"] == "" {
+		h.declare("SQSQueue/q0", file)
+	}
+	h.tell("declare %s in %s", name, file)
+	h.file[name] = file
+	h.push(file)
+}
+
+func (h *story) undeclare(name string) {
+	if name == "SQSQueue/q0" && h.file["SQSQueue/user"] != "" {
+		h.undeclare("SQSQueue/user")
+	}
+	h.tell("undeclare %s", name)
+	file := h.file[name]
+	delete(h.file, name)
+	if h.firstUndeclared[name].IsZero() {
+		h.firstUndeclared[name] = h.Now()
+	}
+	h.push(file)
+}
+
+func (h *story) moveWithTypo(name, file string) {
+	was := h.file[name]
+	h.tell("move %s from %s to %s with a typo, fixed later", name, was, file)
+	h.file[name] = file
+	h.Upload(file, strings.Replace(h.text(file), "kind: ", "kind: X", 1))
+	h.push(was)
+	h.Advance(3 * storyGrace)
+	h.push(file)
+}
+
+func (h *story) tamper(name string) {
+	for _, r := range h.inAWS()[name] {
+		h.tampered[name] = true
+		if h.random.IntN(3) == 0 {
+			h.tell("delete %s by hand", name)
+			h.Must(h.CloudControl().Delete(r.Target, r.Identifier))
+			continue
+		}
+		h.tell("retag %s by hand", name)
+		h.Must(h.CloudControl().Edit(r.Target, r.Identifier, func(model cloudcontrol.Model) {
+			model["Tags"] = []any{map[string]any{"Key": "name", "Value": name}, map[string]any{"Key": "value", "Value": "-1"}}
+		}))
+	}
+}
+
+func (h *story) fault() {
+	skip, count := h.random.IntN(6), 1+h.random.IntN(4)
+	service := pick(h, "dynamodb", "dynamodb", "cloudcontrol", "cloudcontrol", "s3", "sqs", "sfn", "eventbridge")
+	call := sandbox.Fault{Caller: pick(h, "ingest", "reconcile", "reconcile", "poll", "sweep"), Service: service, When: pick(h, sandbox.Before, sandbox.After)}
+	delay := pick(h, 2*time.Second, 30*time.Second, 55*time.Second, 4*time.Minute)
+	with := func(mode sandbox.Mode) sandbox.Fault {
+		fault := call
+		if fault.Mode = mode; mode == sandbox.Delay {
+			fault.Delay = delay
+		}
+		return fault
+	}
+	fault := pick(h,
+		with(sandbox.Crash), with(sandbox.Fail), with(sandbox.Delay), with(sandbox.Delay),
+		sandbox.Fault{Service: "cloudcontrol", Mode: sandbox.Throttle},
+		sandbox.Fault{Operation: pick(h, "CreateResource", "UpdateResource", "DeleteResource"), Mode: pick(h, sandbox.Crash, sandbox.Fail), When: call.When},
+		sandbox.Fault{On: sandbox.OnEvent, Mode: sandbox.Drop},
+		sandbox.Fault{On: sandbox.OnEvent, Mode: pick(h, sandbox.Duplicate, sandbox.Delay), Delay: delay},
+		sandbox.Fault{On: sandbox.OnMessage, Mode: sandbox.Drop},
+		sandbox.Fault{On: sandbox.OnMessage, Mode: pick(h, sandbox.Duplicate, sandbox.Delay), Delay: delay},
+		sandbox.Fault{On: sandbox.OnEntry, Operation: pick(h, "PutEvents", "SendMessageBatch")},
+		sandbox.Fault{Caller: "poll", Mode: sandbox.Crash},
+		sandbox.Fault{},
+	)
+	if fault == (sandbox.Fault{}) {
+		script := cloudcontrol.Script{Code: pick(h, "Throttling", "NotStabilized"), Count: 1, After: h.random.IntN(2) == 0}
+		script.WithIdentifier = script.After
+		h.tell("fail a handler: %+v", script)
+		h.CloudControl().Fail(script)
+		return
+	}
+	if fault.Skip, fault.Count = skip, count; fault.Caller == "" && fault.On == "" {
+		fault.Skip /= 3
+	}
+	h.tell("fault %s", resource.Encode(fault))
+	h.Fault(fault)
+}
+
+func (h *story) heal() {
+	h.ClearFaults()
+	h.CloudControl().ClearScripts()
+}
+
+// outage stops every function for two days.
+func (h *story) outage() {
+	h.tell("outage")
+	h.heal()
+	h.Fault(sandbox.Fault{On: sandbox.OnEvent, Mode: sandbox.Drop})
+	for _, function := range []string{"ingest", "reconcile", "poll", "sweep"} {
+		h.Fault(sandbox.Fault{Caller: function, Mode: sandbox.Crash})
+	}
+	h.Advance(48 * time.Hour)
+	h.heal()
+}
+
+func tag(r cloudcontrol.Resource, key string) string {
+	tags, _ := r.Properties["Tags"].([]any)
+	for _, one := range tags {
+		if pair, _ := one.(map[string]any); pair["Key"] == key {
+			return fmt.Sprint(pair["Value"])
+		}
+	}
+	return ""
+}
+
+func (h *story) inAWS() map[string][]cloudcontrol.Resource {
+	all := map[string][]cloudcontrol.Resource{}
+	for _, r := range h.Resources("") {
+		if name := tag(r, "name"); name != "" {
+			all[name], h.names[r.Identifier] = append(all[name], r), name
+		}
+	}
+	return all
+}
+
+// check holds at every moment.
+func (h *story) check() {
+	inAWS := h.inAWS()
+	for name, found := range inAWS {
+		if len(found) > 1 {
+			h.T.Fatalf("made twice: %s", name)
+		}
+	}
+	for _, change := range h.CloudControl().History() {
+		name := h.names[change.Identifier]
+		switch undeclared := h.firstUndeclared[name]; {
+		case change.ByHand:
+		case strings.HasSuffix(change.Identifier, "/clash"):
+			h.T.Fatalf("touched what it does not own: %s %s", change.Operation, change.Identifier)
+		case change.Operation == "DELETE" && name != "" && (undeclared.IsZero() || change.Time.Sub(undeclared) < storyGrace):
+			h.T.Fatalf("deleted while declared, or within the grace period: %s at %s", name, change.Time)
+		}
+	}
+	for _, r := range h.Records() {
+		h.checkConditions(r)
+		name := r.Key.Short()
+		wanted, _ := r.Lookup([]string{"spec", "tags", "value"})
+		if r.Ready() && !h.tampered[name] && (len(inAWS[name]) != 1 || tag(inAWS[name][0], "value") != fmt.Sprint(wanted)) {
+			h.T.Fatalf("Ready is not true: %s wants %v and AWS has %v\n%s", name, wanted, inAWS[name], history(r))
+		}
+	}
+}
+
+// end stops the faults. All must then converge, and stay so.
+func (h *story) end() {
+	h.heal()
+	h.Advance(4 * time.Minute)
+	h.Settle()
+	for _, r := range h.Records() {
+		if r.Failure.OutcomeUnknown() {
+			return // The one case that may need a person.
+		}
+	}
+	h.Advance(3 * time.Minute)
+	h.Settle()
+	h.check()
+	inAWS := h.inAWS()
+	for _, name := range cast {
+		r, declared := h.Record(name), h.file[name] != ""
+		switch {
+		case !declared && (r.Exists() || len(inAWS[name]) > 0):
+			h.T.Fatalf("left behind: %s is %s (%s) and AWS has %d\n%s", name, r.State.Reason, r.State.Message, len(inAWS[name]), history(r))
+		case declared && name == "SQSQueue/clash":
+			h.Expect(name, "AlreadyExists")
+		case declared:
+			h.Expect(name, "Ready")
+			if len(inAWS[name]) != 1 || tag(inAWS[name][0], "value") != strconv.Itoa(h.value[name]) || r.Object.Identifier != inAWS[name][0].Identifier {
+				h.T.Fatalf("did not converge: %s wants %d and AWS has %v; it has %v", name, h.value[name], inAWS[name], slices.Sorted(maps.Keys(inAWS)))
+			}
+		}
+	}
+	h.Changes()
+	h.Advance(3 * time.Minute)
+	if changes := h.Changes(); len(changes) > 0 {
+		h.T.Fatalf("did not stay converged: %v", changes)
+	}
+}

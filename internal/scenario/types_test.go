@@ -1,0 +1,130 @@
+package scenario
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"konverge/internal/resource"
+	"konverge/internal/sandbox"
+	"konverge/internal/schema"
+	"konverge/internal/schema/sample"
+)
+
+// TestEveryType takes types through create, a quiet check, a change and delete:
+// all those of the archive in KONVERGE_SCHEMAS, else a sample of the catalog.
+func TestEveryType(t *testing.T) {
+	t.Parallel()
+	catalog, stride := schema.Builtin(), 10*slowdown
+	if archive := os.Getenv("KONVERGE_SCHEMAS"); archive != "" {
+		var err error
+		if catalog, err = schema.LoadArchive(archive); err != nil {
+			t.Fatal(err)
+		}
+		stride = slowdown * slowdown
+	}
+	var types []*schema.Type
+	for i, name := range catalog.TypeNames() {
+		if typ, ok := catalog.Type(name); i%stride == 0 && ok && typ.Provisionable() {
+			types = append(types, typ)
+		}
+	}
+	var mu sync.Mutex
+	var failures []string
+	t.Run("batches", func(t *testing.T) {
+		for batch := range slices.Chunk(types, 50) {
+			t.Run(batch[0].Name, func(t *testing.T) {
+				t.Parallel()
+				found := sweepTypes(t, catalog, batch)
+				mu.Lock()
+				defer mu.Unlock()
+				failures = append(failures, found...)
+			})
+		}
+	})
+	slices.Sort(failures)
+	t.Logf("%d of %d types pass\n%s", len(types)-len(failures), len(types), strings.Join(failures, "\n"))
+	if len(failures) > max(len(types)/100, 1) {
+		t.Fatal("fewer than 99% pass")
+	}
+}
+
+// subject is one type on its way through the sweep.
+type subject struct {
+	typ     *schema.Type
+	key     resource.Key
+	spec    resource.Fields
+	failure string
+}
+
+func (s *subject) manifest() string {
+	spec := s.spec
+	if s.key.Kind == schema.KindCloudControl {
+		bound, _ := schema.Bind("", s.typ, spec, schema.BindOptions{})
+		spec = resource.Fields{"typeName": s.typ.Name, "desiredState": bound.Model}
+	}
+	return Manifest(s.key.Kind, s.key.Name, string(resource.Encode(spec)), "drift-interval: 1m")
+}
+
+func sweepTypes(t *testing.T, catalog *schema.Catalog, types []*schema.Type) (failures []string) {
+	w := NewWorld(t, sandbox.Options{Schemas: catalog, Latency: time.Second, Parameters: map[string]string{"DeletionGraceSeconds": "0", "MaxDeletions": "100"}})
+	var subjects []*subject
+	for i, typ := range types {
+		s := &subject{typ: typ, key: resource.Key{Namespace: resource.DefaultNamespace, Kind: schema.KindOf(typ.Name), Name: fmt.Sprint("r", i)}}
+		// These kinds have fields, or a driver, of their own.
+		if _, own := schema.Own(s.key.Kind); own || slices.Contains([]string{"SSMParameter", "SSMDocument", "SSMAssociation"}, s.key.Kind) {
+			s.key.Kind = schema.KindCloudControl
+		}
+		var err error
+		if s.spec, err = sample.Spec(typ, 1); err != nil {
+			s.failure = "no sample: " + err.Error()
+		}
+		subjects = append(subjects, s)
+	}
+	stage := func(name string, wait time.Duration, phase resource.Phase, act func(*subject) (verbs string)) {
+		wanted := map[*subject]string{}
+		for _, s := range subjects {
+			if s.failure == "" {
+				wanted[s] = act(s)
+			}
+		}
+		w.Advance(wait)
+		made := map[string]string{}
+		for _, change := range w.Changes() {
+			parts := strings.SplitN(change, " ", 3)
+			made[parts[1]] += parts[0]
+		}
+		for s, verbs := range wanted {
+			if state := w.Record(s.key.String()).State; state.Reason.Phase() != phase || made[s.typ.Name] != verbs {
+				s.failure = fmt.Sprintf("%s: made %q; %s: %s", name, made[s.typ.Name], state.Reason, resource.Truncate(state.Message, 300))
+			}
+		}
+	}
+	stage("create", 70*time.Second, resource.PhaseReady, func(s *subject) string {
+		w.Upload(s.key.Name+".yaml", s.manifest())
+		return "CREATE"
+	})
+	stage("change", 70*time.Second, resource.PhaseReady, func(s *subject) string {
+		changed, ok := sample.Change(s.typ, s.spec, 1)
+		if !ok || !s.typ.Has("read") {
+			return ""
+		}
+		s.spec = changed
+		w.Upload(s.key.Name+".yaml", s.manifest())
+		return "UPDATE"
+	})
+	stage("delete", 5*time.Second, resource.PhaseGone, func(s *subject) string {
+		w.Remove(s.key.Name + ".yaml")
+		return "DELETE"
+	})
+	for _, s := range subjects {
+		if s.failure != "" {
+			failures = append(failures, s.typ.Name+": "+s.failure)
+		}
+	}
+	return failures
+}
