@@ -55,7 +55,11 @@ type Options struct {
 
 	// ReplayConflicts answers a Cloud Control request that repeats a client token with a
 	// ClientTokenConflictException naming the first request, in place of that request.
+	// CloudFormation then answers a repeated token with an error too.
 	ReplayConflicts bool
+	// NoUpdatesWording fails an empty change set with "No updates are to be performed", in place
+	// of "The submitted information didn't contain changes".
+	NoUpdatesWording bool
 	// EncodeEventKeys form-encodes the object key in S3's events, as classic notifications do.
 	EncodeEventKeys bool
 	// UnchainedFunctions lets a function assume a role for longer than an hour.

@@ -111,6 +111,7 @@ func (s *Sandbox) startServices() {
 	control.Latency, control.ReplayConflicts = options.Latency, options.ReplayConflicts
 	s.cloudFormation = cloudformation.New(cloudformation.Config{
 		World: world, Schemas: options.Schemas, Resources: s.resources, Objects: s.buckets, Bus: s.bus, Latency: options.Latency,
+		ReplayConflicts: options.ReplayConflicts, NoUpdatesWording: options.NoUpdatesWording,
 	})
 	s.services = map[string]wire.Service{
 		"cloudcontrol": control, "cloudformation": s.cloudFormation, "dynamodb": s.tables, "eventbridge": s.bus, "s3": s.buckets,

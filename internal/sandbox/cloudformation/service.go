@@ -1,13 +1,17 @@
-// Package cloudformation simulates CloudFormation's registry and the deployment's own stack.
+// Package cloudformation simulates CloudFormation: stacks, change sets, drift detection and the
+// registry. A stack's resources live in the Cloud Control store.
 package cloudformation
 
 import (
+	"crypto/sha256"
+	"regexp"
 	"time"
 
 	"konverge/internal/sandbox/cloudcontrol"
 	"konverge/internal/sandbox/eventbridge"
 	"konverge/internal/sandbox/sim"
 	"konverge/internal/sandbox/wire"
+	"konverge/internal/schema"
 )
 
 // Objects reads S3 as the caller of a request.
@@ -22,7 +26,12 @@ type Config struct {
 	Resources *cloudcontrol.Store
 	Objects   Objects
 	Bus       eventbridge.Emitter
-	Latency   time.Duration
+	// Latency is how long a stack operation takes in all.
+	Latency time.Duration
+	// ReplayConflicts refuses an identical request that repeats a token.
+	ReplayConflicts bool
+	// NoUpdatesWording picks the second of AWS's two reasons for an empty change set.
+	NoUpdatesWording bool
 }
 
 // Service is CloudFormation.
@@ -31,15 +40,53 @@ type Service struct {
 	Config
 	// Deployment is the stack that the sandbox itself stands for.
 	Deployment Stack
+
+	stacks     []*stack              // oldest first, the deleted included
+	byID       map[string]*stack     // by ARN
+	byName     map[location]*stack   // those not deleted
+	changeSets map[string]*changeSet // by ARN
+	detections map[string]*detection
+	kinds      map[string]*schema.Type
 }
+
+type location struct{ account, region, name string }
 
 // New returns the service.
 func New(config Config) *Service {
-	s := &Service{Config: config}
+	s := &Service{
+		Config: config, byID: map[string]*stack{}, byName: map[location]*stack{},
+		changeSets: map[string]*changeSet{}, detections: map[string]*detection{}, kinds: map[string]*schema.Type{},
+	}
 	s.Query = wire.Query{Namespace: "http://cloudformation.amazonaws.com/doc/2010-05-15/", Operations: map[string]wire.Handler{
-		"DescribeType":   wire.QueryOp(s.describeType),
-		"ListTypes":      wire.QueryOp(s.listTypes),
-		"DescribeStacks": wire.QueryOp(s.describeStacks),
+		"DescribeType": wire.QueryOp(s.describeType),
+		"ListTypes":    wire.QueryOp(s.listTypes),
+
+		"CreateStack":                 withSpec(s.createStack),
+		"UpdateStack":                 withSpec(s.updateStack),
+		"DeleteStack":                 wire.QueryOp(s.deleteStack),
+		"RollbackStack":               wire.QueryOp(s.rollbackStack),
+		"ContinueUpdateRollback":      wire.QueryOp(s.continueUpdateRollback),
+		"UpdateTerminationProtection": wire.QueryOp(s.updateTerminationProtection),
+		"SetStackPolicy":              wire.QueryOp(s.setStackPolicy),
+		"GetStackPolicy":              wire.QueryOp(s.getStackPolicy),
+
+		"DescribeStacks":         wire.QueryOp(s.describeStacks),
+		"ListStacks":             wire.QueryOp(s.listStacks),
+		"DescribeStackEvents":    wire.QueryOp(s.describeStackEvents),
+		"ListStackResources":     wire.QueryOp(s.listStackResources),
+		"DescribeStackResources": wire.QueryOp(s.describeStackResources),
+		"GetTemplate":            wire.QueryOp(s.getTemplate),
+		"GetTemplateSummary":     wire.QueryOp(s.getTemplateSummary),
+
+		"CreateChangeSet":   withSpec(s.createChangeSet),
+		"DescribeChangeSet": wire.QueryOp(s.describeChangeSet),
+		"ListChangeSets":    wire.QueryOp(s.listChangeSets),
+		"ExecuteChangeSet":  wire.QueryOp(s.executeChangeSet),
+		"DeleteChangeSet":   wire.QueryOp(s.deleteChangeSet),
+
+		"DetectStackDrift":                  wire.QueryOp(s.detectStackDrift),
+		"DescribeStackDriftDetectionStatus": wire.QueryOp(s.describeDetection),
+		"DescribeStackResourceDrifts":       wire.QueryOp(s.describeResourceDrifts),
 	}}
 	return s
 }
@@ -56,39 +103,43 @@ func (s *Service) isDeployment(r *wire.Request, name string) bool {
 
 func atHome(r *wire.Request) bool { return r.Account == sim.HomeAccount && r.Region == sim.HomeRegion }
 
-// Stack is a stack as DescribeStacks shows it.
-type Stack struct {
-	ID                                   string `xml:"StackId"`
-	StackName, StackStatus, CreationTime string
-	Description                          string      `xml:",omitempty"`
-	Parameters                           []Parameter `xml:"Parameters>member"`
-	Outputs                              []Output    `xml:"Outputs>member"`
+// briefly runs what takes a small part of a stack operation's time.
+func (s *Service) briefly(fn func()) { s.World.After(s.Latency/10, fn) }
+
+// pageSize stands in for AWS's 1 MB pages. It is small, so that callers meet paging.
+const pageSize = 50
+
+// members is a list that is written even when it is empty.
+type members[T any] struct {
+	Members []T `xml:"member"`
 }
 
-// Parameter is a stack's parameter.
-type Parameter struct{ ParameterKey, ParameterValue string }
+type none struct{}
 
-// Output is a stack's output.
-type Output struct {
-	OutputKey, OutputValue string
-	Description            string `xml:",omitempty"`
+var (
+	tokenPattern = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9]{0,127}$`)
+	namePattern  = regexp.MustCompile(`^[a-zA-Z][-a-zA-Z0-9]{0,127}$`)
+)
+
+func mismatch(member, value string, pattern *regexp.Regexp) error {
+	return wire.Invalid("1 validation error detected: Value '%s' at '%s' failed to satisfy constraint: Member must satisfy regular expression pattern: %s", value, member, pattern)
 }
 
-type stackList struct {
-	Stacks struct {
-		Members []Stack `xml:"member"`
+func fingerprint(r *wire.Request) [sha256.Size]byte {
+	return sha256.Sum256([]byte(wire.Form(r).Encode()))
+}
+
+// replayed reports whether a request with this token has been taken before.
+func (s *Service) replayed(r *wire.Request, st *stack, token string) (bool, error) {
+	if token != "" && !tokenPattern.MatchString(token) {
+		return false, mismatch("clientRequestToken", token, tokenPattern)
 	}
-}
-
-func (s *Service) describeStacks(r *wire.Request, in *struct{ StackName, NextToken string }) (out stackList, err error) {
-	switch {
-	case s.isDeployment(r, in.StackName):
-		out.Stacks.Members = []Stack{s.Deployment}
-		return out, r.Allow("cloudformation:DescribeStacks", s.Deployment.ID)
-	case in.StackName != "":
-		return out, wire.Invalid("Stack with id %s does not exist", in.StackName)
-	case atHome(r):
-		out.Stacks.Members = []Stack{s.Deployment}
+	if st == nil || token == "" {
+		return false, nil
 	}
-	return out, r.Allow("cloudformation:DescribeStacks", "*")
+	first, used := st.tokens[token]
+	if used && (first != fingerprint(r) || s.ReplayConflicts) {
+		return true, wire.Errorf("TokenAlreadyExistsException", "ClientRequestToken %s already exists for stack %s", token, st.id)
+	}
+	return used, nil
 }

@@ -17,6 +17,8 @@ type Scope struct {
 	Account, Region, StackName, StackID string
 	// Attribute returns an attribute of a resource, or its Ref when the name is empty.
 	Attribute func(logicalID, name string) (any, error)
+	// Functions are those that need more than the template. Each gets its argument evaluated.
+	Functions map[string]func(argument string) (any, error)
 }
 
 // Evaluate replaces the intrinsic functions in a value. AWS::NoValue gives nil, and what holds
@@ -143,7 +145,14 @@ func (e *evaluator) call(function string, argument any) any {
 	case "Fn::Or":
 		return slices.Contains(e.list(argument), any(true))
 	}
-	return e.fail("the sandbox does not model %s", function)
+	if e.Functions[function] == nil {
+		return e.fail("the sandbox does not model %s", function)
+	}
+	value, err := e.Functions[function](e.text(argument))
+	if err != nil {
+		return e.fail("%w", err)
+	}
+	return value
 }
 
 func (e *evaluator) join(separator string, list []any) string {

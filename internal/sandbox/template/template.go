@@ -38,7 +38,7 @@ type Parameter struct {
 // Resource is a declared resource.
 type Resource struct {
 	Type, Condition                                string
-	Properties                                     map[string]any
+	Properties, Metadata                           map[string]any
 	DependsOn, DeletionPolicy, UpdateReplacePolicy any
 }
 
