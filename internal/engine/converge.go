@@ -66,7 +66,7 @@ func (s *step) maintain(ctx context.Context, want *wanted) (outcome, error) {
 			r.SetDrift(nil, s.Now())
 		}
 		return s.confirm(ctx, want, seen.DriftUnknown)
-	case !s.unchanged(want):
+	case !s.unchanged(want) || len(seen.Change.Plan.Differences) == 0: // With no difference, it is a remedy.
 		return s.change(ctx, want, *seen.Change, "")
 	}
 	return s.drifted(ctx, want, *seen.Change)
@@ -90,7 +90,7 @@ func (s *step) observe(ctx context.Context, want *wanted) (driver.Observation, e
 // confirm ends a turn whose read showed the spec applied.
 func (s *step) confirm(ctx context.Context, want *wanted, keepRepair bool) (outcome, error) {
 	r := s.record
-	s.synced, r.Attempted = true, nil
+	s.synced, r.Attempted, r.Remedy = true, nil, resource.Remedy{}
 	if r.Failure != nil && r.Failure.Verb != resource.VerbDelete {
 		r.Failure = nil
 	}

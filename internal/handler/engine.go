@@ -4,13 +4,17 @@ import (
 	"konverge/internal/dispatch"
 	"konverge/internal/driver"
 	"konverge/internal/driver/cloudcontrol"
+	"konverge/internal/driver/stack"
+	"konverge/internal/driver/template"
 	"konverge/internal/engine"
 	"konverge/internal/provider"
+	"konverge/internal/schema"
 )
 
 func (d *deployment) engine() *engine.Engine {
 	generic := cloudcontrol.New(d.Now)
-	native := map[string]driver.Driver{}
+	templates := &template.Store{Manifests: d.manifests, State: d.state, Region: d.AWS.Region}
+	native := map[string]driver.Driver{schema.KindStack: stack.New(templates, d.Now)}
 	return &engine.Engine{
 		Store: d.store, Manifests: d.manifests, Queue: d.queue, Bus: d.bus,
 		Watcher:   dispatch.NewWatcher(d.AWS, d.stateMachine),

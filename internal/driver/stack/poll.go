@@ -1,0 +1,131 @@
+package stack
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"konverge/internal/driver"
+	"konverge/internal/resource"
+)
+
+// readLag is how long reads may go on showing nothing of a call that was accepted.
+const readLag = 30 * time.Second
+
+// Poll implements driver.Session.
+func (s *session) Poll(ctx context.Context, op *resource.Operation) (driver.Progress, error) {
+	c, err := resource.Decode[call](op.Call.Payload)
+	if err != nil {
+		return driver.Progress{}, err
+	}
+	if op.Call.Action == actionPropose {
+		return s.pollChangeSet(ctx, op, c)
+	}
+	live, err := s.describe(ctx, c.StackID)
+	switch {
+	case err != nil:
+		return driver.Progress{}, err
+	case live == nil && op.Call.Action == actionDelete:
+		return driver.Progress{Done: true}, nil
+	case live == nil:
+		return driver.Progress{Failure: &resource.Failure{Reason: resource.NotFound, Message: "the stack was deleted while it was being deployed", Retry: resource.RetryNever}}, nil
+	}
+	progress, err := s.follow(ctx, op, c, live)
+	progress.Fields = s.status(live, op.Applying.Model)
+	return progress, err
+}
+
+// follow judges a call by its own events. The stack's status may be that of an
+// earlier operation, or of a later one.
+func (s *session) follow(ctx context.Context, op *resource.Operation, c call, live *types.Stack) (driver.Progress, error) {
+	running := driver.Progress{Message: "the stack is " + string(live.StackStatus)}
+	if busy(live.StackStatus) {
+		return running, nil
+	}
+	ours, err := s.operation(ctx, c.StackID, op.Call.Token, op.Call.SavedAt)
+	if err != nil {
+		return driver.Progress{}, err
+	}
+	// An import may be followed by an update under the same change set.
+	if op.Call.Action == actionExecute && (ours.events == nil || ours.end == types.StackStatusImportComplete) {
+		set, err := s.changeSet(ctx, c.ChangeSetID, nil)
+		switch {
+		case err != nil:
+			return driver.Progress{}, err
+		case set != nil && set.ExecutionStatus == types.ExecutionStatusExecuteInProgress:
+			return running, nil
+		case set != nil && ours.events == nil && set.ExecutionStatus == types.ExecutionStatusExecuteComplete && succeeded(live.StackStatus):
+			ours = operation{events: []types.StackEvent{}, end: live.StackStatus}
+			ours.overtaken = live.ChangeSetId != nil && *live.ChangeSetId != c.ChangeSetID
+		}
+	}
+	switch {
+	case ours.events == nil && s.now().Sub(op.Call.SavedAt) > readLag:
+		return retrySoon(fmt.Sprintf("CloudFormation did not start %s, and the stack is %s", op.Call.Action, live.StackStatus), op.Call.Undo), nil
+	case ours.end == "" || ours.end != live.StackStatus && !ours.overtaken:
+		return running, nil
+	case op.Call.Action == actionContinue && ours.end == types.StackStatusUpdateRollbackComplete:
+		c.Resources = nil
+		return driver.Progress{Next: new(c.request(actionPropose))}, nil
+	}
+	if c.Memo = memo(lastUpdate(live)); ours.overtaken {
+		c.Memo = memo(op.Call.SavedAt) // It differs from the stack's, so the later update shows as drift.
+	}
+	if op.Call.Action == actionExecute && succeeded(ours.end) {
+		return c.next(), nil
+	}
+	message, err := s.explain(ctx, live, ours.end, ours.events, op.Applying.Model)
+	progress := driver.Progress{Failure: &resource.Failure{Reason: resource.Error, Message: message, Retry: resource.RetryNever}}
+	if c.RevertDrift {
+		progress.Memo = c.Memo // A repair that rolled back is no update by hand.
+	}
+	return progress, err
+}
+
+// explain says how an operation failed, and what can be done.
+func (s *session) explain(ctx context.Context, live *types.Stack, end types.StackStatus, events []types.StackEvent, model resource.Fields) (string, error) {
+	message := "the stack is " + string(end)
+	first, stuck, err := s.failures(ctx, events, end)
+	switch {
+	case first != nil:
+		message += ": " + first.String()
+	case live.StackStatusReason != nil:
+		message += ": " + *live.StackStatusReason
+	default:
+		message += rollbackReason(events)
+	}
+	ids := ""
+	for _, blocker := range stuck {
+		if ids += "," + blocker.id; *first != blocker && len(message) < 1000 {
+			message += "; then " + blocker.String()
+		}
+	}
+	if ids == "" {
+		ids = ",IDS"
+	}
+	retry := "konverge retry " + s.Record.Key.Short()
+	switch end {
+	case types.StackStatusUpdateRollbackFailed:
+		message += fmt.Sprintf("; fix the cause and run `%s --continue-rollback`, or add `--skip %s` to leave that as it is", retry, ids[1:])
+	case types.StackStatusDeleteFailed:
+		if message += "; clear what blocks the delete"; s.Record.Declared() && s.Record.Applied != nil {
+			message += ", and finish it in AWS"
+		} else {
+			message += fmt.Sprintf(", or run `%s --retain %s` to leave that in AWS", retry, ids[1:])
+		}
+	}
+	return s.veil(model, live.Parameters).text(message), err
+}
+
+// rollbackReason is why a rollback began with no resource at fault, as for an alarm.
+func rollbackReason(events []types.StackEvent) string {
+	for _, event := range events {
+		if ofStack(event) && rollingBack(event) && event.ResourceStatusReason != nil {
+			return ": " + aws.ToString(event.ResourceStatusReason)
+		}
+	}
+	return ""
+}

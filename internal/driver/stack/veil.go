@@ -1,0 +1,193 @@
+package stack
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+	"go.yaml.in/yaml/v3"
+
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+)
+
+const (
+	// noEcho is what CloudFormation gives for the value of a NoEcho parameter.
+	noEcho = "****"
+	// shortValue is the length under which a value is hidden only when it stands alone.
+	shortValue = 6
+	// maxValue bounds a value in a plan.
+	maxValue = 400
+
+	knownAfterApply = "{{changeSet:KNOWN_AFTER_APPLY}}"
+)
+
+// veil hides one stack's NoEcho parameters, and those that secrets feed. It hides
+// by property too, since an old, drifted or encoded value matches no known one.
+type veil struct {
+	parameters map[string]bool
+	// values are the manifest's own for those parameters. The engine redacts secrets.
+	values []string
+	// properties are the top-level ones that use a hidden parameter, as "Logical.Name".
+	properties map[string]bool
+	// passed are the parameters of nested stacks that hidden ones feed, by logical id.
+	passed map[string][]string
+	// secretTags is set when a tag, which every resource inherits, holds a secret.
+	secretTags bool
+	// opaque hides every value, when the template could not be read.
+	opaque bool
+}
+
+func (s *session) fedBySecret(path ...string) bool {
+	return slices.ContainsFunc(s.Record.SecretPaths, func(secret []string) bool {
+		return schema.Path(path).Covers(secret) || schema.Path(secret).Covers(path)
+	})
+}
+
+func newVeil(lists ...[]types.Parameter) *veil {
+	v := &veil{parameters: map[string]bool{}, properties: map[string]bool{}, passed: map[string][]string{}}
+	for _, p := range slices.Concat(lists...) {
+		if aws.ToString(p.ParameterValue) == noEcho {
+			v.parameters[aws.ToString(p.ParameterKey)] = true
+		}
+	}
+	return v
+}
+
+// veil is the root stack's, from its parameters as AWS lists them.
+func (s *session) veil(model resource.Fields, lists ...[]types.Parameter) *veil {
+	v := newVeil(lists...)
+	v.secretTags = s.fedBySecret("Tags")
+	for name := range parameterMap(slices.Concat(lists...)) {
+		if s.fedBySecret("Parameters", name) {
+			v.parameters[name] = true
+		}
+	}
+	for _, model := range append(s.earlierModels(), model) {
+		given, _ := model["Parameters"].(resource.Fields)
+		for name := range v.parameters {
+			if value, _ := given[name].(string); value != "" {
+				v.values = append(v.values, value)
+			}
+		}
+	}
+	slices.SortFunc(v.values, func(a, b string) int { return len(b) - len(a) })
+	return v
+}
+
+// nested is the veil of a nested stack.
+func (v *veil) nested(logicalID string, list []types.Parameter) *veil {
+	inner := newVeil(list)
+	inner.values, inner.secretTags, inner.opaque = v.values, v.secretTags, v.opaque
+	for _, name := range v.passed[logicalID] {
+		inner.parameters[name] = true
+	}
+	return inner
+}
+
+// trace reads templates to find where the hidden parameters go.
+func (s *session) trace(ctx context.Context, v *veil, templates ...*cloudformation.GetTemplateInput) error {
+	if len(v.parameters) == 0 {
+		return nil
+	}
+	for _, in := range templates {
+		in.TemplateStage = types.TemplateStageProcessed
+		out, err := s.client.GetTemplate(ctx, in)
+		if err != nil && !invalid(err, "") {
+			return err
+		}
+		var doc struct {
+			Resources map[string]struct {
+				Properties map[string]yaml.Node `yaml:"Properties"`
+				Metadata   yaml.Node            `yaml:"Metadata"`
+			} `yaml:"Resources"`
+		}
+		if err != nil || yaml.Unmarshal([]byte(aws.ToString(out.TemplateBody)), &doc) != nil {
+			v.opaque = true
+			continue
+		}
+		for id, declared := range doc.Resources {
+			v.properties[id+".Metadata"] = v.properties[id+".Metadata"] || v.uses(&declared.Metadata)
+			for name, value := range declared.Properties {
+				v.properties[id+"."+name] = v.properties[id+"."+name] || v.uses(&value)
+			}
+			given := declared.Properties["Parameters"].Content
+			for i := 0; i+1 < len(given); i += 2 {
+				if v.uses(given[i+1]) {
+					v.passed[id] = append(v.passed[id], given[i].Value)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// uses errs on the side of hiding: any text that is a hidden parameter's name counts.
+func (v *veil) uses(node *yaml.Node) bool {
+	for name := range v.parameters {
+		if node.Value == name || strings.Contains(node.Value, "${") && strings.Contains(node.Value, name) {
+			return true
+		}
+	}
+	for i, child := range node.Content {
+		if isKey := node.Kind == yaml.MappingNode && i%2 == 0; !isKey && v.uses(child) {
+			return true
+		}
+	}
+	return false
+}
+
+// text hides known values in a message or an output.
+func (v *veil) text(text string) string {
+	for _, value := range v.values {
+		if text == value || len(value) >= shortValue {
+			text = strings.ReplaceAll(text, value, resource.Mask)
+		}
+	}
+	return text
+}
+
+// difference hides the values of a resource's property, if it is sensitive.
+func (v *veil) difference(d resource.Difference, logicalID, typeName string, path schema.Path) resource.Difference {
+	hide := v.opaque || len(path) > 0 && (v.properties[logicalID+"."+path[0]] || v.secretTags && strings.Contains(path[0], "Tags"))
+	if t, known := schema.Builtin().Type(typeName); known && len(path) > 0 && typeName != stackType {
+		hide = hide || path.Covered(t.Sensitive()) || path.Holds(t.Sensitive())
+	}
+	for _, value := range []any{d.Found, d.Wanted} {
+		text, _ := value.(string)
+		hide = hide || v.text(text) != text
+	}
+	if hide {
+		return masked(d)
+	}
+	return d
+}
+
+func masked(d resource.Difference) resource.Difference {
+	if d.Found != nil {
+		d.Found = resource.Mask
+	}
+	if d.Wanted != nil {
+		d.Wanted = resource.Mask
+	}
+	if d.Drift != nil {
+		d.Drift = &resource.LiveDrift{Actual: resource.Mask, Previous: resource.Mask, DetectedAt: d.Drift.DetectedAt}
+	}
+	return d
+}
+
+// shown is a value of AWS's as a plan holds it: nil, or text of bounded length.
+func shown(value *string) any {
+	if value == nil {
+		return nil
+	}
+	return resource.Truncate(strings.ReplaceAll(*value, knownAfterApply, resource.Unknown), maxValue)
+}
+
+// segments splits a path such as "/Tags/0/Value".
+func segments(pointer string) schema.Path {
+	return strings.FieldsFunc(pointer, func(r rune) bool { return r == '/' })
+}

@@ -1,0 +1,111 @@
+package scenario
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"konverge/internal/resource"
+)
+
+func init() {
+	maps.Copy(commands, map[string]command{
+		"stacks":   {"COUNT: print each of the stacks in AWS, which must be so many, with its change sets", 1, script.stacks},
+		"template": {"STACK FILE: the stack's template is the file, byte for byte", 2, script.template},
+		"console":  {"create|update|propose STACK FILE [KEY=VALUE...], or discard|delete|protect|unprotect STACK: by hand", 2, script.console},
+	})
+}
+
+// CloudFormation is an administrator's client.
+func (w *World) CloudFormation() *cloudformation.Client { return cloudformation.NewFromConfig(w.AWS()) }
+
+// Stacks has a line for each stack but the deployment's own, in order.
+func (w *World) Stacks() []string {
+	out, err := w.CloudFormation().DescribeStacks(ctx, &cloudformation.DescribeStacksInput{})
+	w.Must(err)
+	var lines []string
+	for _, stack := range out.Stacks {
+		if *stack.StackName == "konverge" {
+			continue
+		}
+		parameters, tags := map[string]string{}, map[string]string{}
+		for _, p := range stack.Parameters {
+			parameters[*p.ParameterKey] = *p.ParameterValue
+		}
+		for _, tag := range stack.Tags {
+			tags[*tag.Key] = *tag.Value
+		}
+		policy, err := w.CloudFormation().GetStackPolicy(ctx, &cloudformation.GetStackPolicyInput{StackName: stack.StackId})
+		w.Must(err)
+		lines = append(lines, fmt.Sprintf("%s %s changesets=%d parameters=%s tags=%s protected=%t topics=%v policy=%s",
+			*stack.StackName, stack.StackStatus, len(w.changeSets(*stack.StackId)), resource.Encode(parameters), resource.Encode(tags),
+			aws.ToBool(stack.EnableTerminationProtection), stack.NotificationARNs, aws.ToString(policy.StackPolicyBody)))
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+func (w *World) changeSets(stack string) []types.ChangeSetSummary {
+	out, err := w.CloudFormation().ListChangeSets(ctx, &cloudformation.ListChangeSetsInput{StackName: &stack})
+	w.Must(err)
+	return out.Summaries
+}
+
+func (s script) stacks(args []string) {
+	lines := s.Stacks()
+	fmt.Fprint(s.ts.Stdout(), strings.Join(append(lines, ""), "\n"))
+	if fmt.Sprint(len(lines)) != args[0] {
+		s.T.Fatalf("AWS has %d stacks, not %s", len(lines), args[0])
+	}
+}
+
+func (s script) template(args []string) {
+	out, err := s.CloudFormation().GetTemplate(ctx, &cloudformation.GetTemplateInput{StackName: &args[0]})
+	s.Must(err)
+	if *out.TemplateBody != s.ts.ReadFile(args[1]) {
+		s.T.Fatalf("the template of %s is\n%s", args[0], *out.TemplateBody)
+	}
+}
+
+func (s script) console(args []string) {
+	client, name := s.CloudFormation(), &args[1]
+	var body *string
+	var parameters []types.Parameter
+	var tags []types.Tag
+	if len(args) > 2 {
+		body = new(s.ts.ReadFile(args[2]))
+		for _, pair := range args[3:] {
+			key, value, _ := strings.Cut(pair, "=")
+			if tag, ok := strings.CutPrefix(key, "tag:"); ok {
+				tags = append(tags, types.Tag{Key: &tag, Value: &value})
+			} else {
+				parameters = append(parameters, types.Parameter{ParameterKey: &key, ParameterValue: &value})
+			}
+		}
+	}
+	var err error
+	switch args[0] {
+	case "create":
+		_, err = client.CreateStack(ctx, &cloudformation.CreateStackInput{StackName: name, TemplateBody: body, Parameters: parameters, Tags: tags})
+	case "update":
+		_, err = client.UpdateStack(ctx, &cloudformation.UpdateStackInput{StackName: name, TemplateBody: body, Parameters: parameters, Tags: tags})
+	case "propose":
+		_, err = client.CreateChangeSet(ctx, &cloudformation.CreateChangeSetInput{
+			StackName: name, TemplateBody: body, Parameters: parameters, ChangeSetName: new("by-hand"), ChangeSetType: types.ChangeSetTypeCreate,
+		})
+	case "discard":
+		_, err = client.DeleteChangeSet(ctx, &cloudformation.DeleteChangeSetInput{ChangeSetName: s.changeSets(*name)[0].ChangeSetId})
+	case "delete":
+		_, err = client.DeleteStack(ctx, &cloudformation.DeleteStackInput{StackName: name})
+	case "protect", "unprotect":
+		_, err = client.UpdateTerminationProtection(ctx, &cloudformation.UpdateTerminationProtectionInput{StackName: name, EnableTerminationProtection: new(args[0] == "protect")})
+	default:
+		s.T.Fatalf("the console cannot %s", args[0])
+	}
+	s.Must(err)
+}
