@@ -45,6 +45,9 @@ func (w *World) Settle() {
 }
 
 func moving(r *resource.Record) bool {
+	if r.State.Reason == resource.ReferenceNotReady && strings.HasSuffix(r.State.Message, string(resource.CreateOutcomeUnknown)) {
+		return false
+	}
 	phase := r.State.Reason.Phase()
 	unread := r.State.Reason == resource.DeletionHeld && strings.Contains(r.State.Message, "not been read")
 	return phase == resource.PhaseMoving || unread || !r.Outbox.Empty() || r.Ready() && !r.Due.IsZero()
