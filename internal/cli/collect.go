@@ -60,6 +60,8 @@ type LocalFile struct {
 type Collection struct {
 	// Root is the folder that keys are relative to.
 	Root string
+	// Prefix is what comes before every key. It is "" or ends in "/".
+	Prefix string
 	// Files are those with a manifest's extension, ignored ones included.
 	Files []LocalFile
 	// Scopes has, for each path given, a file's key or a folder's key prefix.
@@ -90,7 +92,7 @@ func Collect(env Env, paths []string, opts CollectOptions) (*Collection, error) 
 		}
 		opts.Prefix += "/"
 	}
-	c := &collector{&Collection{Root: root, Catalog: catalog}, env, opts, map[string]bool{}}
+	c := &collector{&Collection{Root: root, Prefix: opts.Prefix, Catalog: catalog}, env, opts, map[string]bool{}}
 	for _, path := range paths {
 		if err := c.addPath(path); err != nil {
 			return nil, err
@@ -120,6 +122,13 @@ func findRoot(env Env, given string) (string, error) {
 			return start, nil
 		}
 	}
+}
+
+// localPath is where a key's file would be on disk. It is false for a key outside the prefix.
+func (c *Collection) localPath(key string) (string, bool) {
+	relative, ok := strings.CutPrefix(key, c.Prefix)
+	relative = filepath.FromSlash(relative)
+	return filepath.Join(c.Root, relative), ok && filepath.IsLocal(relative)
 }
 
 type collector struct {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"konverge/internal/cli/render"
 	"konverge/internal/manifest"
 	"konverge/internal/schema"
 )
@@ -54,7 +55,7 @@ func findKind(catalog *schema.Catalog, name string) (string, error) {
 // writeRow writes cells for a tabwriter, less the empty ones at the end.
 func writeRow(w io.Writer, cells ...string) {
 	for i, cell := range cells {
-		cells[i] = printable(cell)
+		cells[i] = render.Text(cell)
 	}
 	fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 }
@@ -102,7 +103,7 @@ func explain(w io.Writer, catalog *schema.Catalog, query string) error {
 		field.writeField(w)
 	}
 	if text := strings.TrimSpace(field.node.Description); text != "" {
-		fmt.Fprintf(w, "\n%s\n", printableLines(text))
+		fmt.Fprintf(w, "\n%s\n", render.Lines(text))
 	}
 	field.writeFields(w)
 	return nil

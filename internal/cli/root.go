@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
+
+	"konverge/internal/cli/deployment"
+	"konverge/internal/cli/render"
 )
 
 // Env is all that the command takes from its process.
@@ -44,6 +48,8 @@ const (
 	ExitChanges  = 2
 	ExitWaiting  = 3
 	ExitTimedOut = 4
+	// ExitInterrupted is what a shell gives a command that Ctrl-C ended.
+	ExitInterrupted = 130
 )
 
 // exitCode ends a command that has already said why.
@@ -53,25 +59,29 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 // Main runs the command and returns its exit code.
 func Main(ctx context.Context, env Env) int {
-	if env.Getenv == nil {
-		env.Getenv = func(string) string { return "" }
-	}
-	err := rootCommand(env).ExecuteContext(ctx)
-	var code exitCode
-	switch {
-	case err == nil:
+	err := rootCommand(newSession(env)).ExecuteContext(ctx)
+	if err == nil {
 		return ExitDone
-	case errors.As(err, &code):
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(env.Stderr, "konverge:", printableLines(err.Error()))
+	fmt.Fprintln(env.Stderr, "konverge:", render.Lines(strings.Replace(deployment.Explain(err), context.Canceled.Error(), "interrupted", 1)))
+	switch {
+	case ctx.Err() != nil:
+		return ExitInterrupted
+	case errors.Is(err, deployment.ErrNoReply):
+		return ExitTimedOut
+	}
 	return ExitFailed
 }
 
-func rootCommand(env Env) *cobra.Command {
+func rootCommand(s *session) *cobra.Command {
+	env := s.Env
 	root := &cobra.Command{
 		Use:           "konverge",
 		Short:         "GitOps for AWS with no cluster",
+		Example:       "  konverge validate .\n  konverge plan .\n  konverge apply --wait .\n  konverge get -A",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -83,10 +93,16 @@ func rootCommand(env Env) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(
-		validateCommand(env),
-		explainCommand(env),
-		schemaCommand(env),
-	)
+	s.addFlags(root)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Write manifests", validateCommand(env), explainCommand(env), schemaCommand(env), sandboxCommand(s))
+	group("Deploy", applyCommand(s), waitCommand(s))
+	group("Inspect", getCommand(s))
 	return root
 }

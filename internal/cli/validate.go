@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"konverge/internal/cli/render"
 	"konverge/internal/resource"
 )
 
@@ -39,9 +40,9 @@ func validate(env Env, paths []string, opts CollectOptions, output string) error
 		return err
 	}
 	if output == "json" {
-		err = writeJSON(env.Stdout, map[string][]resource.Problem{"problems": append([]resource.Problem{}, collection.Problems...)})
+		err = render.JSON(env.Stdout, map[string][]resource.Problem{"problems": append([]resource.Problem{}, collection.Problems...)})
 	} else {
-		writeProblems(env.Stdout, collection.Problems)
+		render.Problems(env.Stdout, collection.Problems)
 		fmt.Fprintln(env.Stderr, collection.summary())
 	}
 	if err == nil && !collection.Valid() {
@@ -60,13 +61,13 @@ func (c *Collection) summary() string {
 	errorCount := len(resource.Errors(c.Problems))
 	verdict := "valid"
 	if errorCount > 0 {
-		verdict = plural(errorCount, "error")
+		verdict = render.Plural(errorCount, "error")
 	}
 	if warnings := len(c.Problems) - errorCount; warnings > 0 {
-		verdict += ", " + plural(warnings, "warning")
+		verdict += ", " + render.Plural(warnings, "warning")
 	}
 	if files == 0 {
 		return "No manifests found."
 	}
-	return fmt.Sprintf("%s in %s: %s", plural(resources, "resource"), plural(files, "file"), verdict)
+	return fmt.Sprintf("%s in %s: %s", render.Plural(resources, "resource"), render.Plural(files, "file"), verdict)
 }

@@ -1,0 +1,136 @@
+package await
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"konverge/internal/cli/deployment"
+	"konverge/internal/cli/render"
+	"konverge/internal/resource"
+	"konverge/internal/store"
+)
+
+// judge says where records stand once what they depend on is taken into account.
+type judge struct {
+	records  map[resource.Key]*store.Entry
+	verdicts map[resource.Key]Row
+}
+
+func newJudge(records map[resource.Key]*store.Entry) *judge {
+	return &judge{records, map[resource.Key]Row{}}
+}
+
+func stateRow(r *resource.Record, outcome Outcome) Row {
+	return Row{Outcome: outcome, Reason: string(r.State.Reason), Message: r.State.Message}
+}
+
+func outcomeOf(r *resource.Record) Outcome {
+	switch phase := r.State.Reason.Phase(); {
+	case r.Ready():
+		return Done
+	case r.State.Generation != r.Generation:
+	case r.State.Reason == resource.DeletionHeld && strings.Contains(r.State.Message, "has not been read yet"):
+	case phase == resource.PhaseWaiting:
+		return Held
+	case phase == resource.PhaseStalled:
+		return Failed
+	}
+	return Moving
+}
+
+// targets are the records on which a record's outcome depends.
+func targets(r *resource.Record) []resource.Key {
+	var keys []resource.Key
+	switch {
+	case r.Ready() && r.Applied != nil:
+		for _, input := range r.Applied.Inputs {
+			keys = append(keys, input.Target)
+		}
+	case r.State.Reason == resource.ReferenceNotReady:
+		keys = deployment.Dependencies(r)
+		for _, link := range r.Links {
+			// A provider or a namespace blocks only when the record says so.
+			if link.Global() && slices.Contains(strings.Fields(strings.ReplaceAll(r.State.Message, ",", " ")), link.String()) {
+				keys = append(keys, link)
+			}
+		}
+	}
+	return keys
+}
+
+// readable is nil for a record that is damaged, or that the caller may not read.
+func (j *judge) readable(key resource.Key) *resource.Record {
+	if entry := j.records[key]; entry != nil && entry.Unreadable == nil {
+		return &entry.Record
+	}
+	return nil
+}
+
+func (j *judge) of(key resource.Key) Row {
+	if row, ok := j.verdicts[key]; ok {
+		return row
+	}
+	r := j.readable(key)
+	row := stateRow(r, outcomeOf(r))
+	j.verdicts[key] = row // A cycle meets the record's own state.
+	switch {
+	case r.Ready() && r.Applied != nil:
+		row = j.withInputs(r, row)
+	case r.State.Reason == resource.ReferenceNotReady:
+		row = j.withBlockers(r, row)
+	}
+	j.verdicts[key] = row
+	return row
+}
+
+// withInputs doubts a Ready that was reached with values that have changed, or may be about to.
+func (j *judge) withInputs(r *resource.Record, row Row) Row {
+	for _, input := range r.Applied.Inputs {
+		target := j.readable(input.Target)
+		if target == nil {
+			continue
+		}
+		current := target.Exists() && input.Current(target)
+		if current && !target.Declared() {
+			continue
+		}
+		of := Row{Outcome: Done}
+		if target.Exists() {
+			of = j.of(input.Target)
+		}
+		switch name := render.Name(input.Target); {
+		case !current && of.Outcome >= Held:
+			return blockedBy(name, of)
+		case of.Outcome == Moving:
+			row = Row{Outcome: Moving, Reason: "Waiting", Message: fmt.Sprintf("it uses a value of %s, which is %s", name, of.Reason)}
+		case !current:
+			row = Row{Outcome: Moving, Reason: "Waiting", Message: fmt.Sprintf("it has yet to follow a change of %s.%s", name, strings.Join(input.Path, "."))}
+		}
+	}
+	return row
+}
+
+// withBlockers gives a record the outcome of what it waits for, if that will not move by itself.
+func (j *judge) withBlockers(r *resource.Record, row Row) Row {
+	for _, key := range targets(r) {
+		target := j.readable(key)
+		if target == nil || !target.Exists() || !target.Admits(r.Key.Namespace) || !key.Global() && satisfied(r, target) {
+			continue
+		}
+		if of := j.of(key); of.Outcome >= Held && of.Outcome > row.Outcome {
+			row = blockedBy(render.Name(key), of)
+		}
+	}
+	return row
+}
+
+// satisfied reports whether a record is applied with the values that a target still gives.
+func satisfied(r, target *resource.Record) bool {
+	return r.Applied != nil && r.Applied.Generation == r.Generation &&
+		!slices.ContainsFunc(r.Applied.Inputs, func(in resource.Input) bool { return in.Target == target.Key && !in.Current(target) })
+}
+
+func blockedBy(name string, of Row) Row {
+	return Row{Outcome: of.Outcome, Reason: "Blocked", Message: fmt.Sprintf("it waits for %s, which is %s", name, of.Reason)}
+}

@@ -1,0 +1,67 @@
+package deployment
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"konverge/internal/bucket"
+	"konverge/internal/request"
+	"konverge/internal/resource"
+)
+
+const maxReply = 256 << 20
+
+// ErrNoReply means that a request was not answered in time.
+var ErrNoReply = errors.New("the deployment did not answer")
+
+// Send makes a request and waits for its reply. The request expires when the
+// wait does, so that nothing is begun after the caller has given up.
+func (c *Client) Send(ctx context.Context, ask request.Request, timeout time.Duration) (request.Reply, error) {
+	identity, err := sts.NewFromConfig(c.aws).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return request.Reply{}, fmt.Errorf("find out who is asking: %w", err)
+	}
+	ask.Version, ask.ID, ask.Caller = request.Version, rand.Text(), aws.ToString(identity.Arn)
+	ask.ExpiresAfterSeconds = int(min(timeout, request.MaxLife) / time.Second)
+	body := resource.Encode(ask)
+	if len(body) > request.MaxSize {
+		return request.Reply{}, fmt.Errorf("the request has %d bytes and the limit is %d; give fewer files at once", len(body), request.MaxSize)
+	}
+	if _, err := c.State.Put(ctx, ask.Key(), body, nil); err != nil {
+		return request.Reply{}, err
+	}
+	for start := c.Now(); c.Now().Sub(start) < timeout; {
+		if err := c.Sleep(ctx, PollDelay(c.Now().Sub(start))); err != nil {
+			return request.Reply{}, fmt.Errorf("request %s was sent and may still be carried out: %w", ask.ID, err)
+		}
+		object, found, err := optional(ctx, c.State, ask.ReplyKey(), func() (bucket.Object, error) {
+			return c.State.Get(ctx, ask.ReplyKey(), "", maxReply)
+		})
+		if err != nil {
+			return request.Reply{}, fmt.Errorf("request %s was sent, but: %w", ask.ID, err)
+		}
+		if found {
+			return decodeReply(object.Data)
+		}
+	}
+	return request.Reply{}, fmt.Errorf("%w request %s within %s, and it has expired; see \"konverge status\"", ErrNoReply, ask.ID, timeout)
+}
+
+func decodeReply(data []byte) (request.Reply, error) {
+	reply, err := resource.Decode[request.Reply](data)
+	switch {
+	case err != nil:
+		return reply, fmt.Errorf("the reply cannot be read: %w", err)
+	case reply.Version != request.Version:
+		return reply, fmt.Errorf("the reply has version %d and this CLI reads version %d; upgrade it", reply.Version, request.Version)
+	case reply.Error != "":
+		return reply, errors.New(reply.Error)
+	}
+	return reply, nil
+}

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"konverge/internal/bucket"
+	"konverge/internal/cli/deployment"
+	"konverge/internal/cli/render"
+	"konverge/internal/intake"
+	"konverge/internal/manifest"
+	"konverge/internal/schema"
+	"konverge/internal/store"
+)
+
+// push is what apply would do to the manifest bucket, and what plan asks about.
+type push struct {
+	manifests, templates []*pushed
+	// strays are files that are no manifest and no template of one here, yet have an object
+	// in the bucket: another manifest's template, or a manifest that has been emptied.
+	strays []*pushed
+	// pruned are the bucket's manifests that are no longer on disk.
+	pruned []*pushed
+}
+
+// pushed is one key, as it is on disk and in the bucket.
+type pushed struct {
+	key       string
+	data      []byte
+	documents []manifest.Document
+	// templates are the local ones that its stacks name.
+	templates []*pushed
+
+	current bucket.Object
+	report  store.Report
+}
+
+func (f *pushed) differs() bool {
+	return f.current.VersionID == "" || string(f.current.Data) != string(f.data)
+}
+
+func (p *push) all() []*pushed { return slices.Concat(p.templates, p.strays, p.manifests, p.pruned) }
+
+func keysOf(files []*pushed) []string {
+	keys := make([]string, len(files))
+	for i, f := range files {
+		keys[i] = f.key
+	}
+	return keys
+}
+
+// collectForUpload validates the paths, and says why if they may not be sent.
+func (s *session) collectForUpload(paths []string, opts CollectOptions) (*Collection, error) {
+	if len(paths) == 0 {
+		return nil, errors.New("give a file or folder, such as . for this one")
+	}
+	opts.ForUpload = true
+	return Collect(s.Env, paths, opts)
+}
+
+// refuseInvalid writes a collection's problems, and fails if any is an error.
+func (s *session) refuseInvalid(c *Collection) error {
+	render.Problems(s.Stderr, c.Problems)
+	if !c.Valid() {
+		s.errs.Printf("%s. Nothing was sent.", c.summary())
+		return exitCode(ExitFailed)
+	}
+	return nil
+}
+
+// newPush compares local files with the bucket.
+func newPush(ctx context.Context, client *deployment.Client, c *Collection, prune bool) (*push, error) {
+	p, err := localPush(c)
+	if err != nil {
+		return nil, err
+	}
+	if prune {
+		if p.pruned, err = absentLocally(ctx, client, c); err != nil {
+			return nil, err
+		}
+	}
+	err = deployment.Each(ctx, p.all(), func(ctx context.Context, f *pushed) (err error) {
+		if f.current, err = client.Current(ctx, f.key); err == nil {
+			f.report, err = client.Report(ctx, f.key)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.strays = slices.DeleteFunc(p.strays, func(f *pushed) bool { return f.current.VersionID == "" })
+	// What is no manifest may be the template of a stack elsewhere, so it stays.
+	p.pruned = slices.DeleteFunc(p.pruned, func(f *pushed) bool {
+		return f.current.Data != nil && manifest.Read(f.key, f.current.Data).Ignored && cmp.Or(f.report.Verdict, store.Ignored) == store.Ignored
+	})
+	if len(p.all()) == 0 && !prune {
+		return nil, errors.New("no manifests were found there")
+	}
+	return p, nil
+}
+
+func localPush(c *Collection) (*push, error) {
+	p, templates := &push{}, map[string]*pushed{}
+	for _, file := range c.Files {
+		f := &pushed{key: file.Key, data: file.Data, documents: file.Documents}
+		if len(file.Documents) == 0 {
+			p.strays = append(p.strays, f)
+			continue
+		}
+		p.manifests = append(p.manifests, f)
+		for _, document := range file.Documents {
+			_, _, templatePath, _ := schema.Envelope(document.Key.Kind, document.Spec)
+			if templatePath == "" {
+				continue
+			}
+			key, err := intake.TemplateKey(file.Key, templatePath)
+			if err == nil && templates[key] == nil {
+				templates[key], err = readTemplate(c, key)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s: templatePath %s: %w", file.Name, manifest.Quote(templatePath), err)
+			}
+			if templates[key] != nil {
+				f.templates = append(f.templates, templates[key])
+			}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(templates)) {
+		if templates[key] != nil {
+			p.templates = append(p.templates, templates[key])
+		}
+	}
+	p.strays = slices.DeleteFunc(p.strays, func(f *pushed) bool { return templates[f.key] != nil })
+	return p, nil
+}
+
+// readTemplate gives nil for one that is not on disk, since it may get to the bucket by other means.
+func readTemplate(c *Collection, key string) (*pushed, error) {
+	path, inside := c.localPath(key)
+	if !inside {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, intake.MaxTemplateSize+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) > intake.MaxTemplateSize:
+		return nil, errors.New("it is over CloudFormation's limit of 1 MB; split it into nested stacks")
+	case manifest.HasManifestExtension(key) && len(manifest.Read(key, data).Documents) > 0:
+		return nil, errors.New("it is a manifest, not a template")
+	}
+	return &pushed{key: key, data: data}, nil
+}
+
+// absentLocally lists the bucket's files under the given folders that have none on disk.
+func absentLocally(ctx context.Context, client *deployment.Client, c *Collection) ([]*pushed, error) {
+	var keys []string
+	for _, scope := range c.Scopes {
+		if scope == "" || strings.HasSuffix(scope, "/") {
+			files, err := client.Files(ctx, scope)
+			if err != nil {
+				return nil, err
+			}
+			keys = append(keys, files...)
+		}
+	}
+	slices.Sort(keys)
+	var absent []*pushed
+	for _, key := range slices.Compact(keys) {
+		path, inside := c.localPath(key)
+		if _, err := os.Lstat(path); inside && errors.Is(err, fs.ErrNotExist) {
+			absent = append(absent, &pushed{key: key})
+		}
+	}
+	return absent, nil
+}

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/spf13/cobra"
+
+	"konverge/internal/cli/deployment"
+	"konverge/internal/cli/render"
+)
+
+// session is one run of the command: its environment and its global flags.
+type session struct {
+	Env
+	out, errs                   *render.Screen
+	deployment, region, profile string
+}
+
+func newSession(env Env) *session {
+	if env.Getenv == nil {
+		env.Getenv = func(string) string { return "" }
+	}
+	if env.Now == nil {
+		env.Now = time.Now
+	}
+	if env.Sleep == nil {
+		env.Sleep = sleep
+	}
+	return &session{Env: env, out: render.NewScreen(env.Stdout, env.Getenv), errs: render.NewScreen(env.Stderr, env.Getenv)}
+}
+
+func sleep(ctx context.Context, delay time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(delay):
+		return nil
+	}
+}
+
+func (s *session) addFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&s.deployment, "deployment", cmp.Or(s.Getenv("KONVERGE_DEPLOYMENT"), "konverge"), "the name of the deployment's stack")
+	flags.StringVar(&s.region, "region", "", "the deployment's region (default: the AWS configuration's)")
+	flags.StringVar(&s.profile, "profile", "", "the AWS profile to use")
+}
+
+// connect finds the deployment.
+func (s *session) connect(ctx context.Context) (*deployment.Client, error) {
+	if s.deployment == "" {
+		return nil, errors.New("--deployment needs the name of a stack")
+	}
+	cfg, err := s.awsConfig(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the AWS configuration: %w", err)
+	}
+	cfg.Region = cmp.Or(s.region, cfg.Region)
+	return deployment.Open(ctx, cfg, s.deployment, deployment.Clock{Now: s.Now, Sleep: s.Sleep})
+}
+
+func (s *session) awsConfig(ctx context.Context) (aws.Config, error) {
+	if s.AWS != nil {
+		return s.AWS(ctx)
+	}
+	return config.LoadDefaultConfig(ctx, config.WithRegion(s.region), config.WithSharedConfigProfile(s.profile))
+}
+
+// confirm asks a question, unless yes has answered it. A pipe is nobody's answer.
+func (s *session) confirm(ctx context.Context, yes bool, question string) error {
+	if yes {
+		return nil
+	}
+	unattended := errors.New("nothing was done: this needs confirming and there is no terminal; give --yes to go ahead")
+	if file, ok := s.Stdin.(*os.File); s.Stdin == nil || ok && !render.IsTerminal(file) {
+		return unattended
+	}
+	fmt.Fprintf(s.Stderr, "%s [y/N] ", render.Text(question))
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(s.Stdin).ReadString('\n')
+		answers <- answer
+	}()
+	select {
+	case <-ctx.Done():
+		fmt.Fprintln(s.Stderr)
+		return ctx.Err()
+	case answer := <-answers:
+		if answer == "" {
+			fmt.Fprintln(s.Stderr)
+			return unattended
+		}
+		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+			return errors.New("nothing was done")
+		}
+		return nil
+	}
+}
+
+func addYesFlag(cmd *cobra.Command, yes *bool) {
+	cmd.Flags().BoolVarP(yes, "yes", "y", false, "go ahead without asking")
+}
+
+// choice is a flag that takes one of a few words.
+type choice struct {
+	value   *string
+	allowed []string
+}
+
+func (c choice) String() string { return *c.value }
+func (choice) Type() string     { return "string" }
+
+func (c choice) Set(value string) error {
+	if !slices.Contains(c.allowed, strings.ToLower(value)) {
+		return fmt.Errorf("it takes %s", strings.Join(c.allowed, ", "))
+	}
+	*c.value = strings.ToLower(value)
+	return nil
+}
+
+// addChoiceFlag adds a flag whose default is the first of the words.
+func addChoiceFlag(cmd *cobra.Command, value *string, name, short string, allowed ...string) {
+	*value = allowed[0]
+	cmd.Flags().VarP(choice{value, allowed}, name, short, "one of "+strings.Join(allowed, ", "))
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
+}
