@@ -3,13 +3,18 @@ package scenario
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"konverge/internal/bucket"
+	"konverge/internal/request"
 	"konverge/internal/resource"
 )
 
@@ -18,7 +23,63 @@ func init() {
 		"stacks":   {"COUNT: print each of the stacks in AWS, which must be so many, with its change sets", 1, script.stacks},
 		"template": {"STACK FILE: the stack's template is the file, byte for byte", 2, script.template},
 		"console":  {"create|update|propose STACK FILE [KEY=VALUE...], or discard|delete|protect|unprotect STACK: by hand", 2, script.console},
+		"ask":      {"approve NAME, retry NAME [REMEDY], or plan FILE...: print the reply to a request about a stack", 2, script.ask},
+		"put":      {"FILE BUCKET KEY: write to a bucket of the user's own", 3, script.put},
+		"pad":      {"FILE BYTES: add a comment of that length", 2, script.pad},
 	})
+}
+
+// Ask sends a request as the CLI does, and waits for its reply.
+func (w *World) Ask(asked request.Request) []byte {
+	asked.Version, asked.Namespace, asked.Caller, asked.ExpiresAfterSeconds = request.Version, "_all", "tester", 600
+	asked.ID = fmt.Sprintf("request-%d", len(w.Calls()))
+	_, err := w.StateBucket.Put(ctx, asked.Key(), resource.Encode(asked), nil)
+	w.Must(err)
+	for delay := time.Duration(0); delay < 2*time.Minute; delay = delay*2 + 100*time.Millisecond {
+		w.Advance(delay)
+		if reply, err := w.StateBucket.Get(ctx, asked.ReplyKey(), "", request.MaxSize); err == nil {
+			return reply.Data
+		}
+	}
+	w.T.Fatalf("%s has no reply", asked.Key())
+	return nil
+}
+
+// stackItem names a stack as it stands, with the approval that it waits for.
+func (w *World) stackItem(name string) []request.Item {
+	r := w.Record("CloudFormationStack/" + name)
+	item := request.Item{Key: r.Key, Generation: r.Generation}
+	if r.Approval != nil {
+		item.Digest = r.Approval.Digest
+	}
+	return []request.Item{item}
+}
+
+func (s script) ask(args []string) {
+	asked := request.Request{Verb: request.Verb(args[0])}
+	switch {
+	case asked.Verb == request.Plan:
+		for _, name := range args[1:] {
+			asked.Files = append(asked.Files, request.File{Key: name, Data: []byte(s.ts.ReadFile(name))})
+		}
+	case asked.Verb == request.Retry && len(args) > 2:
+		asked.Remedy = parse[resource.Remedy](s, args[2])
+		fallthrough
+	default:
+		asked.Items = s.stackItem(args[1])
+	}
+	fmt.Fprintf(s.ts.Stdout(), "%s\n", resource.Encode(parse[resource.Fields](s, string(s.Ask(asked)))))
+}
+
+func (s script) put(args []string) {
+	_, _ = s3.NewFromConfig(s.AWS()).CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &args[1]}) // It may be there.
+	_, err := bucket.New(s.AWS(), args[1]).Put(ctx, args[2], []byte(s.ts.ReadFile(args[0])), nil)
+	s.Must(err)
+}
+
+func (s script) pad(args []string) {
+	text := s.ts.ReadFile(args[0]) + "# " + strings.Repeat("x", parse[int](s, args[1])) + "\n"
+	s.Must(os.WriteFile(s.ts.MkAbs(args[0]), []byte(text), 0o644))
 }
 
 // CloudFormation is an administrator's client.

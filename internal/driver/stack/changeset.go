@@ -61,6 +61,7 @@ func (s *session) deleteChangeSet(ctx context.Context, id string, options ...fun
 }
 
 // changeSetInput is the request for a model. Its errors are those of a call not sent.
+// It names the stack, as a create must; pollChangeSet checks the id before anything runs.
 func (s *session) changeSetInput(ctx context.Context, model resource.Fields, c call, name string) (*cloudformation.CreateChangeSetInput, error) {
 	wanted, err := s.reveal(ctx, model)
 	if blocked, ok := resource.AsBlocked(err); ok {
@@ -74,14 +75,14 @@ func (s *session) changeSetInput(ctx context.Context, model resource.Fields, c c
 		return nil, err
 	}
 	in := &cloudformation.CreateChangeSetInput{
-		StackName: &c.StackID, ChangeSetName: &name, ChangeSetType: types.ChangeSetTypeUpdate, Description: new("konverge: " + s.Record.Key.String()),
+		StackName: &wanted.StackName, ChangeSetName: &name, ChangeSetType: types.ChangeSetTypeUpdate, Description: new("konverge: " + s.Record.Key.String()),
 		TemplateBody: source.Body, TemplateURL: source.URL, Capabilities: wanted.Capabilities, RoleARN: wanted.RoleARN,
 		NotificationARNs: wanted.NotificationARNs, RollbackConfiguration: wanted.RollbackConfiguration,
 		IncludeNestedStacks: aws.Bool(true), ImportExistingResources: wanted.ImportExistingResources,
 		Tags: []types.Tag{}, // CloudFormation keeps what is omitted, and removes what is sent empty.
 	}
 	if c.Create {
-		in.StackName, in.ChangeSetType = &wanted.StackName, types.ChangeSetTypeCreate
+		in.ChangeSetType = types.ChangeSetTypeCreate
 	}
 	if c.RevertDrift {
 		in.DeploymentMode, in.ImportExistingResources = types.DeploymentModeRevertDrift, nil
@@ -199,7 +200,7 @@ func (s *session) proposed(ctx context.Context, c call, id, stackID string) (dri
 		return aws.ToString(other.StackId) == stackID && aws.ToString(other.ChangeSetId) != id && !aws.ToTime(other.CreationTime).After(made)
 	})
 	if preceded || made.Sub(aws.ToTime(live.CreationTime)) > shellLead {
-		return taken(aws.ToString(live.StackName), discard(id)), nil
+		progress.Identifier, progress.Owned = "", false // The poll deletes it, once it can be deleted.
 	}
 	return progress, nil
 }
@@ -215,6 +216,8 @@ func (s *session) pollChangeSet(ctx context.Context, op *resource.Operation, c c
 		return retrySoon("the change set was deleted outside konverge", nil), nil
 	case set.preparing():
 		return driver.Progress{Message: "CloudFormation is working out the changes"}, nil
+	case aws.ToString(set.StackId) != op.Object.Identifier:
+		return taken(aws.ToString(set.StackName), discard(id)), nil
 	case set.empty() || set.Status == types.ChangeSetStatusCreateComplete && set.ExecutionStatus == types.ExecutionStatusAvailable:
 		return s.review(ctx, op, c, set)
 	case set.Status == types.ChangeSetStatusFailed:
@@ -231,7 +234,7 @@ func (s *session) review(ctx context.Context, op *resource.Operation, c call, se
 	next := call{StackID: op.Object.Identifier, RevertDrift: c.RevertDrift}
 	var undo *resource.Request
 	if set != nil {
-		next.ChangeSetID = aws.ToString(set.ChangeSetId)
+		next.ChangeSetID, next.NoEcho = aws.ToString(set.ChangeSetId), sortedKeys(newVeil(set.Parameters).parameters)
 		undo = discard(next.ChangeSetID)
 	}
 	var live *types.Stack

@@ -33,6 +33,9 @@ func (s *session) Poll(ctx context.Context, op *resource.Operation) (driver.Prog
 	case live == nil:
 		return driver.Progress{Failure: &resource.Failure{Reason: resource.NotFound, Message: "the stack was deleted while it was being deployed", Retry: resource.RetryNever}}, nil
 	}
+	for _, name := range c.NoEcho {
+		live.Parameters = append(live.Parameters, types.Parameter{ParameterKey: &name, ParameterValue: new(noEcho)})
+	}
 	progress, err := s.follow(ctx, op, c, live)
 	progress.Fields = s.status(live, op.Applying.Model)
 	return progress, err

@@ -27,13 +27,14 @@ const (
 type trial struct {
 	*session
 	proposal call
-	name     string
-	wait     func(time.Duration) error
+	// name is the change set's, and stackName the real stack's.
+	name, stackName string
+	wait            func(time.Duration) error
 }
 
 // Preview implements driver.Previewer.
 func (s *session) Preview(ctx context.Context, want driver.Desired, object *resource.Object, id string, wait func(time.Duration) error) (resource.Plan, error) {
-	t := &trial{session: s, proposal: call{Create: true}, name: previewPrefix + id, wait: wait}
+	t := &trial{session: s, proposal: call{Create: true}, name: previewPrefix + id, stackName: want.Identifier, wait: wait}
 	var live *types.Stack
 	if object != nil {
 		seen, err := s.Observe(ctx, want, *object, false)
@@ -82,7 +83,7 @@ func (t *trial) stack() *string {
 	if t.proposal.Create {
 		return &t.name
 	}
-	return &t.proposal.StackID
+	return &t.stackName
 }
 
 func (t *trial) run(ctx context.Context, live *types.Stack, model resource.Fields) (resource.Plan, error) {
@@ -94,7 +95,9 @@ func (t *trial) run(ctx context.Context, live *types.Stack, model resource.Field
 	if err != nil {
 		return resource.Plan{}, err
 	}
-	in.StackName = t.stack()
+	if t.proposal.Create {
+		in.StackName = &t.name
+	}
 	_, err = t.client.CreateChangeSet(ctx, in)
 	var set *changeSet
 	switch {

@@ -36,6 +36,8 @@ type call struct {
 	KeepParameters []string          `json:"keepParameters,omitempty"`
 
 	DisableRollback bool `json:"disableRollback,omitempty"`
+	// NoEcho names the change set's hidden parameters, which a stack that rolled back no longer lists.
+	NoEcho []string `json:"noEcho,omitempty"`
 	// Resources are those that a rollback skips, or that a delete retains.
 	Resources []string `json:"resources,omitempty"`
 

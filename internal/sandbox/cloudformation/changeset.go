@@ -66,8 +66,10 @@ func (s *Service) createChangeSet(r *wire.Request, given *specInput, in *createC
 	if err = cmp.Or(err, in.check()); err != nil {
 		return out, err
 	}
-	if first := st.changeSet(in.ChangeSetName); first != nil {
-		if in.ClientToken == "" || first.request != fingerprint(r) || s.ReplayConflicts {
+	// Once executed, a change set gives up its name to all but a replay.
+	first := st.changeSet(in.ChangeSetName)
+	if replay := first != nil && in.ClientToken != "" && first.request == fingerprint(r); replay || first != nil && first != st.executed {
+		if !replay || s.ReplayConflicts {
 			return out, wire.Errorf("AlreadyExistsException", "ChangeSet %s already exists", in.ChangeSetName)
 		}
 		return changeSetRef{first.id, st.id}, nil

@@ -112,7 +112,7 @@ func (s *Service) evaluate(st *stack, p spec, unknown map[string]bool) *evaluati
 			return s.attribute(st, id, name)
 		},
 		Functions: map[string]func(string) (any, error){
-			"Fn::GetAZs":      func(string) (any, error) { return []any{st.region + "a", st.region + "b", st.region + "c"}, nil },
+			"Fn::GetAZs":      func(string) (any, error) { return []any{st.region + "a", st.region + "b", st.region + "c"}, nil }, //nolint:unparam // The map sets the signature.
 			"Fn::ImportValue": func(name string) (any, error) { return s.exported(st, name) },
 		},
 	}, p}
