@@ -82,6 +82,7 @@ func rootCommand(s *session) *cobra.Command {
 		Use:           "konverge",
 		Short:         "GitOps for AWS with no cluster",
 		Example:       "  konverge validate .\n  konverge plan .\n  konverge apply --wait .\n  konverge get -A",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -102,7 +103,9 @@ func rootCommand(s *session) *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	group("Write manifests", validateCommand(env), explainCommand(env), schemaCommand(env), sandboxCommand(s))
-	group("Deploy", applyCommand(s), waitCommand(s))
-	group("Inspect", getCommand(s))
+	group("Deploy", planCommand(s), applyCommand(s), waitCommand(s))
+	group("Inspect", getCommand(s), describeCommand(s), eventsCommand(s), statusCommand(s), graphCommand(s))
+	group("Step in", approveCommand(s), retryCommand(s), forgetCommand(s), pauseCommand(s), resumeCommand(s))
+	root.AddCommand(versionCommand(s))
 	return root
 }

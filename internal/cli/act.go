@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"konverge/internal/cli/await"
+	"konverge/internal/cli/deployment"
+	"konverge/internal/cli/render"
+	"konverge/internal/request"
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+	"konverge/internal/store"
+)
+
+// requestLife outlasts the periodic listing that finds a request whose event was lost.
+const requestLife = 15 * time.Minute
+
+// actor is a command that asks the deployment to do something to resources.
+type actor struct {
+	*session
+	scope
+	client    *deployment.Client
+	yes, wait bool
+	timeout   time.Duration
+}
+
+// command completes a command whose action needs the deployment.
+func (a *actor) command(cmd *cobra.Command, action func(context.Context, []string) error) *cobra.Command {
+	a.addNamespaceFlag(a.session, cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if a.client, err = a.connect(cmd.Context()); err != nil {
+			return err
+		}
+		return action(cmd.Context(), args)
+	}
+	return cmd
+}
+
+func (a *actor) addWaitFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.wait, "wait", false, "then wait for the outcome, as apply does")
+	cmd.Flags().DurationVar(&a.timeout, "timeout", defaultWait, "how long to wait for the outcome")
+}
+
+// send makes one request for each namespace, about the resources as they were read.
+func (a *actor) send(ctx context.Context, ask request.Request, entries []*store.Entry, done string) error {
+	items := map[string][]request.Item{}
+	for _, entry := range entries {
+		item := request.Item{Key: entry.Key, Generation: entry.Generation}
+		if ask.Verb == request.Approve {
+			item.Digest = entry.Approval.Digest
+		}
+		items[item.Namespace] = append(items[item.Namespace], item)
+	}
+	code := ExitDone
+	for _, namespace := range slices.Sorted(maps.Keys(items)) {
+		ask.Namespace, ask.Items = namespace, items[namespace]
+		reply, err := a.client.Send(ctx, ask, requestLife)
+		if err != nil {
+			return err
+		}
+		for _, result := range reply.Results {
+			if result.Refused == "" {
+				a.out.Printf("%s %s", render.Name(result.Key), done)
+				continue
+			}
+			a.errs.Printf("konverge: cannot %s %s: %s", ask.Verb, render.Name(result.Key), result.Refused)
+			code = ExitFailed
+		}
+	}
+	if code != ExitDone || !a.wait {
+		return exitCode(code)
+	}
+	progress := a.newProgress(a.client, a.timeout)
+	for _, entry := range entries {
+		aim := await.ToBeReady
+		if entry.Deletion != nil {
+			aim = await.ToLeave
+		}
+		progress.AddResource(entry.Key, aim)
+	}
+	return progress.finish(ctx, progress.Settle(ctx))
+}
+
+func retryCommand(s *session) *cobra.Command {
+	a := &actor{session: s}
+	var remedy resource.Remedy
+	cmd := a.command(&cobra.Command{
+		Use:   "retry KIND/NAME...",
+		Short: "Try a stalled resource again",
+		Long:  "Clear a resource's failure and look at it again now. The remedies are for stacks, and are never taken unasked.",
+		Example: "  konverge retry SQSQueue/jobs --wait\n  konverge retry CloudFormationStack/net --continue-rollback --skip Database\n" +
+			"  konverge retry CloudFormationStack/old --retain Bucket,Logs",
+	}, func(ctx context.Context, args []string) error {
+		if len(remedy.Skip) > 0 && !remedy.ContinueRollback {
+			return errors.New("--skip goes with --continue-rollback")
+		}
+		entries, err := a.named(ctx, a.client, args, false)
+		if err != nil {
+			return err
+		}
+		if (remedy.ContinueRollback || len(remedy.Retain) > 0) && (len(entries) > 1 || entries[0].Key.Kind != schema.KindStack) {
+			return errors.New("--continue-rollback and --retain take one " + schema.KindStack)
+		}
+		return a.send(ctx, request.Request{Verb: request.Retry, Remedy: remedy}, entries, "will be retried")
+	})
+	cmd.Flags().BoolVar(&remedy.ContinueRollback, "continue-rollback", false, "continue the rollback of a stack in UPDATE_ROLLBACK_FAILED")
+	cmd.Flags().StringSliceVar(&remedy.Skip, "skip", nil, "logical `IDS` that the rollback should skip")
+	cmd.Flags().StringSliceVar(&remedy.Retain, "retain", nil, "logical `IDS` to leave in AWS when deleting a stack in DELETE_FAILED")
+	a.addWaitFlags(cmd)
+	return cmd
+}
+
+func forgetCommand(s *session) *cobra.Command {
+	a := &actor{session: s}
+	cmd := a.command(&cobra.Command{
+		Use:   "forget KIND/NAME...",
+		Short: "Give up a resource, and leave it in AWS",
+		Long: "Give up what a resource owns, with no call to AWS. It is for one that no file declares, or one that is\n" +
+			"stalled, which then starts again from nothing.",
+		Example: "  konverge forget S3Bucket/old-logs",
+	}, func(ctx context.Context, args []string) error {
+		entries, err := a.named(ctx, a.client, args, false)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			text := "it owns nothing in AWS that konverge knows of"
+			if entry.Object != nil {
+				text = entry.Object.Identifier + " stays in AWS, unmanaged"
+			}
+			if entry.Declared() {
+				text += "; " + entry.Desired.File + " still declares it, so konverge would try to create it anew"
+			}
+			a.out.Printf("%s is %s: %s", render.Name(entry.Key), entry.State.Reason, text)
+		}
+		if err := a.confirm(ctx, a.yes, "Forget "+render.Plural(len(entries), "resource")+"?"); err != nil {
+			return err
+		}
+		return a.send(ctx, request.Request{Verb: request.Forget}, entries, "forgotten")
+	})
+	addYesFlag(cmd, &a.yes)
+	return cmd
+}
+
+func pauseCommand(s *session) *cobra.Command {
+	return switchCommand(s, request.Pause, "Stop all writes to AWS for a resource or a namespace")
+}
+
+func resumeCommand(s *session) *cobra.Command {
+	return switchCommand(s, request.Resume, "Undo a pause")
+}
+
+func switchCommand(s *session, verb request.Verb, short string) *cobra.Command {
+	a := &actor{session: s}
+	var all bool
+	name := string(verb)
+	cmd := a.command(&cobra.Command{
+		Use:     name + " KIND/NAME... | --all",
+		Short:   short,
+		Example: "  konverge " + name + " SQSQueue/jobs\n  konverge " + name + " --all -n payments",
+	}, func(ctx context.Context, args []string) error {
+		if !all {
+			entries, err := a.named(ctx, a.client, args, false)
+			if err != nil {
+				return err
+			}
+			return a.send(ctx, request.Request{Verb: verb}, entries, name+"d")
+		}
+		if len(args) > 0 {
+			return errors.New("--all is the whole namespace, so it does not go with a name")
+		}
+		if _, err := a.client.Send(ctx, request.Request{Verb: verb, Namespace: a.home(), All: true}, requestLife); err != nil {
+			return err
+		}
+		a.out.Printf("namespace %s %sd", a.home(), name)
+		// In an incident, a misspelled namespace must not pass for a pause.
+		if entries, err := a.client.Records(ctx, a.home(), ""); err == nil && len(entries) == 0 {
+			a.errs.Printf("warning: namespace %s has no resources; check -n", a.home())
+		}
+		return nil
+	})
+	cmd.Flags().BoolVar(&all, "all", false, name+" the whole namespace, with what is added to it later")
+	return cmd
+}

@@ -1,0 +1,224 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"konverge/internal/engine"
+	"konverge/internal/resource"
+)
+
+// Line is one line of a plan: a mark, as terraform uses them, at a depth.
+type Line struct {
+	Depth int
+	Mark  Span
+	Spans []Span
+}
+
+// Plain is the line without its indentation or styles.
+func (l Line) Plain() string {
+	var text strings.Builder
+	for _, span := range l.Spans {
+		text.WriteString(span.Text)
+	}
+	return text.String()
+}
+
+// Plan writes the lines of a plan.
+func (s *Screen) Plan(lines []Line) {
+	for _, line := range lines {
+		margin := []Span{Plain.Of(strings.Repeat("    ", line.Depth)), line.Mark.Style.Of(fmt.Sprintf("%3s ", line.Mark.Text))}
+		s.Line(append(margin, line.Spans...)...)
+	}
+}
+
+var (
+	added    = Green.Of("+")
+	removed  = Red.Of("-")
+	modified = Yellow.Of("~")
+	replaced = Alarm.Of("-/+")
+	noted    = Faint.Of("#")
+)
+
+type look struct{ mark, words Span }
+
+var actionLooks = map[resource.Action]look{
+	resource.ActionNone:    {Plain.Of(""), Plain.Of("has no change in AWS")},
+	resource.ActionCreate:  {added, Plain.Of("will be created")},
+	resource.ActionUpdate:  {modified, Plain.Of("will be updated")},
+	resource.ActionReplace: {replaced, Alarm.Of("will be REPLACED")},
+	resource.ActionDelete:  {removed, Alarm.Of("will be DELETED")},
+	resource.ActionAbandon: {Yellow.Of("."), Plain.Of("will be forgotten, and left in AWS")},
+	resource.ActionAdopt:   {Cyan.Of("<="), Plain.Of("will be adopted")},
+	resource.ActionRename:  {Cyan.Of("->"), Plain.Of("will be renamed, with no write to AWS")},
+}
+
+// Stalls reports whether a resource would stall instead of changing.
+func Stalls(f engine.Forecast) bool {
+	return f.Reason != "" && f.Reason.Phase() == resource.PhaseStalled
+}
+
+// Quiet reports whether there is nothing to say of a resource.
+func Quiet(f engine.Forecast) bool {
+	return f.Action == resource.ActionNone && f.Reason == "" && f.Approval == "" && len(f.Notes) == 0
+}
+
+// Forecast is all that would happen to one resource. Its first line is the heading.
+func Forecast(f engine.Forecast) []Line {
+	heading, known := actionLooks[f.Action]
+	switch {
+	case Stalls(f):
+		heading = look{Alarm.Of("!"), Alarm.Of("would STALL")}
+	case f.Reason != "" && f.Action == resource.ActionNone:
+		heading = look{Yellow.Of("?"), Yellow.Of("cannot be planned yet")}
+	case !known:
+		heading = look{modified, Plain.Of(string(f.Action))}
+	}
+	first := Line{0, heading.mark, []Span{Bold.Of(Name(f.Key)), Plain.Of(" "), heading.words}}
+	if f.Destructive && f.Action != resource.ActionReplace && f.Action != resource.ActionDelete {
+		first.Spans = append(first.Spans, Alarm.Of(", which is DESTRUCTIVE"))
+	}
+	if f.File != "" {
+		first.Spans = append(first.Spans, Faint.Of("  ("+f.File+")"))
+	}
+	lines := []Line{first}
+	if f.Reason != "" {
+		lines = append(lines, Line{1, PhaseStyle(f.Reason.Phase()).Of("!"), []Span{PhaseStyle(f.Reason.Phase()).Of(string(f.Reason)), Plain.Of(": " + f.Message)}})
+	}
+	if f.Approval != "" {
+		lines = append(lines, Line{1, Yellow.Of("!"), []Span{Yellow.Of("needs approval"), Plain.Of(": " + f.Approval)}})
+	}
+	lines = append(lines, Differences(1, f.Differences)...)
+	for _, part := range f.Parts {
+		lines = append(lines, partLines(part)...)
+	}
+	for _, note := range f.Notes {
+		lines = append(lines, Line{1, noted, []Span{Faint.Of(note)}})
+	}
+	return lines
+}
+
+// Replaces reports whether a stack's resource is, or may be, replaced.
+func Replaces(part resource.PartChange) bool {
+	return part.Replacement == "True" || part.Replacement == "Conditional"
+}
+
+func partLines(part resource.PartChange) []Line {
+	marks := map[string]Span{"Add": added, "Remove": removed, "Import": Cyan.Of("<="), "Dynamic": Yellow.Of("?")}
+	first := Line{1, cmp.Or(marks[part.Action], modified), []Span{Bold.Of(part.Name)}}
+	facts := labelled("", part.Type, "", part.Action, "id ", part.PhysicalID, "replacement ", part.Replacement, "policy ", part.PolicyAction, "drift ", part.DriftStatus)
+	switch {
+	case part.Replacement == "True":
+		first.Mark, first.Spans = replaced, append(first.Spans, Alarm.Of(" will be REPLACED"))
+	case Replaces(part):
+		first.Mark, first.Spans = replaced, append(first.Spans, Alarm.Of(" may be REPLACED"))
+	case part.Action == "Remove":
+		first.Spans = append(first.Spans, Alarm.Of(" will be REMOVED"))
+	}
+	first.Spans = append(first.Spans, Faint.Of("  ("+facts+")"))
+	return append([]Line{first}, Differences(2, part.Differences)...)
+}
+
+// labelled joins pairs of a label and a value, less those with no value.
+func labelled(pairs ...string) string {
+	var facts []string
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			facts = append(facts, pair[0]+pair[1])
+		}
+	}
+	return strings.Join(facts, ", ")
+}
+
+// Differences shows each field as it is found and as it is wanted.
+func Differences(depth int, differences []resource.Difference) []Line {
+	var lines []Line
+	for _, d := range differences {
+		lines = append(lines, differenceLines(depth, d)...)
+	}
+	return lines
+}
+
+func differenceLines(depth int, d resource.Difference) []Line {
+	found, wanted := value(d.Found), value(d.Wanted)
+	first := Line{depth, modified, Cells(cmp.Or(d.Path, d.Name, d.Attribute))}
+	var block []Line
+	if d.Change == "Add" {
+		first.Mark = added
+	} else if d.Change == "Remove" {
+		first.Mark = removed
+	}
+	switch before, after := textLines(d.Found), textLines(d.Wanted); {
+	case d.Found == nil && d.Wanted == nil:
+	case len(before) > 1 || len(after) > 1:
+		first.Spans, block = append(first.Spans, Plain.Of(":")), lineDiff(depth+1, before, after)
+	case d.Change == "Add" && d.Found == nil:
+		first.Spans = append(first.Spans, Plain.Of(": "), wanted)
+	case d.Change == "Remove" && d.Wanted == nil:
+		first.Spans = append(first.Spans, Plain.Of(": "), found)
+	default:
+		first.Spans = append(first.Spans, Plain.Of(": "), found, Yellow.Of(" -> "), wanted)
+	}
+	switch d.Recreation {
+	case "Always":
+		first.Spans = append(first.Spans, Alarm.Of("  # FORCES REPLACEMENT"))
+	case "Conditionally":
+		first.Spans = append(first.Spans, Alarm.Of("  # MAY FORCE REPLACEMENT"))
+	}
+	lines := []Line{first}
+	for _, remark := range remarks(d) {
+		lines = append(lines, Line{depth + 1, noted, []Span{Faint.Of(remark)}})
+	}
+	return append(lines, block...)
+}
+
+// remarks are what only a change set tells, less what the path already says.
+func remarks(d resource.Difference) []string {
+	unsaid := func(word string) string {
+		if strings.Contains(cmp.Or(d.Path, d.Name, d.Attribute), word) {
+			return ""
+		}
+		return word
+	}
+	change := d.Change
+	if slices.Contains([]string{"Add", "Remove", "Modify"}, change) {
+		change = ""
+	}
+	all := []string{labelled("", change, "attribute ", unsaid(d.Attribute), "name ", unsaid(d.Name), "before from ", d.FoundFrom, "after from ", d.WantedFrom)}
+	if drift := d.Drift; drift != nil {
+		detected := ""
+		if !drift.DetectedAt.IsZero() {
+			detected = Time(drift.DetectedAt)
+		}
+		all = append(all, "drifted: "+labelled("actual ", drift.Actual, "last deployed ", drift.Previous, "detected ", detected))
+	}
+	return slices.DeleteFunc(all, func(remark string) bool { return remark == "" })
+}
+
+func value(v any) Span {
+	switch v {
+	case nil:
+		return Faint.Of("(none)")
+	case resource.Mask, resource.Unknown:
+		return Cyan.Of(fmt.Sprint(v))
+	}
+	return Plain.Of(string(resource.Encode(v)))
+}
+
+// textLines is a value in as many lines as it needs: a text's own, or indented JSON when it is long.
+func textLines(v any) []string {
+	const maxInline = 100
+	if text, ok := v.(string); ok && strings.Contains(strings.TrimSuffix(text, "\n"), "\n") {
+		return strings.Split(strings.ReplaceAll(text, "\t", "    "), "\n")
+	}
+	if v == nil {
+		return nil
+	}
+	var indented strings.Builder
+	if inline := value(v).Text; len(inline) <= maxInline || JSON(&indented, v) != nil {
+		return []string{inline}
+	}
+	return strings.Split(strings.TrimSuffix(indented.String(), "\n"), "\n")
+}

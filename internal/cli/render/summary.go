@@ -1,0 +1,190 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"konverge/internal/engine"
+	"konverge/internal/resource"
+)
+
+// PlanDocument is a whole plan. Its JSON is `konverge plan -o json`, whose fields never change.
+type PlanDocument struct {
+	Version   int                `json:"version"`
+	Summary   PlanSummary        `json:"summary"`
+	Problems  []resource.Problem `json:"problems"`
+	Resources []engine.Forecast  `json:"resources"`
+}
+
+// PlanSummary counts a plan's resources. Each is in one of the counts down to
+// Blocked; Destructive and NeedApproval overlap with those.
+type PlanSummary struct {
+	Create    int `json:"create"`
+	Update    int `json:"update"`
+	Replace   int `json:"replace"`
+	Delete    int `json:"delete"`
+	Abandon   int `json:"abandon"`
+	Adopt     int `json:"adopt"`
+	Rename    int `json:"rename"`
+	Unchanged int `json:"unchanged"`
+	Stalled   int `json:"stalled"`
+	// Blocked wait for something else, so their change is not known.
+	Blocked      int `json:"blocked"`
+	Destructive  int `json:"destructive"`
+	NeedApproval int `json:"needApproval"`
+}
+
+// NewPlanDocument counts what a reply holds.
+func NewPlanDocument(problems []resource.Problem, forecasts []engine.Forecast) PlanDocument {
+	var s PlanSummary
+	counts := map[resource.Action]*int{
+		resource.ActionCreate: &s.Create, resource.ActionReplace: &s.Replace, resource.ActionDelete: &s.Delete, resource.ActionAbandon: &s.Abandon,
+		resource.ActionAdopt: &s.Adopt, resource.ActionRename: &s.Rename, resource.ActionNone: &s.Unchanged,
+	}
+	for _, f := range forecasts {
+		switch {
+		case Stalls(f):
+			s.Stalled++
+		case f.Reason != "" && f.Action == resource.ActionNone:
+			s.Blocked++
+		case counts[f.Action] != nil:
+			*counts[f.Action]++
+		default:
+			s.Update++
+		}
+		if f.Destructive {
+			s.Destructive++
+		}
+		if f.Approval != "" {
+			s.NeedApproval++
+		}
+	}
+	return PlanDocument{1, s, append([]resource.Problem{}, problems...), append([]engine.Forecast{}, forecasts...)}
+}
+
+// Fails reports whether a file would be rejected or a resource would stall.
+func (d PlanDocument) Fails() bool {
+	return d.Summary.Stalled > 0 || len(resource.Errors(d.Problems)) > 0
+}
+
+// Changes reports whether applying would do anything.
+func (d PlanDocument) Changes() bool {
+	return d.Summary.Unchanged < len(d.Resources) || d.Summary.NeedApproval > 0
+}
+
+func (d PlanDocument) headline() string {
+	s := d.Summary
+	errs := len(resource.Errors(d.Problems))
+	if !d.Changes() && errs == 0 {
+		return fmt.Sprintf("No changes: %s checked.", Plural(s.Unchanged, "resource"))
+	}
+	parts := []string{fmt.Sprintf("%d to create, %d to update, %d to replace, %d to delete", s.Create, s.Update, s.Replace, s.Delete)}
+	for _, other := range []struct {
+		count int
+		words string
+	}{
+		{s.Adopt, "to adopt"}, {s.Rename, "to rename"}, {s.Abandon, "to abandon"}, {s.Unchanged, "unchanged"},
+		{s.Blocked, "not known yet"}, {s.NeedApproval, "to approve"}, {s.Stalled, "would stall"},
+	} {
+		if other.count > 0 {
+			parts = append(parts, fmt.Sprint(other.count, " ", other.words))
+		}
+	}
+	if errs > 0 {
+		parts = append(parts, Plural(errs, "error"))
+	}
+	return "Plan: " + strings.Join(parts, ", ") + "."
+}
+
+// losses lists all that is replaced or deleted, so that a long plan cannot bury it.
+func (d PlanDocument) losses() []string {
+	var lost []string
+	for _, f := range d.Resources {
+		before := len(lost)
+		if Stalls(f) {
+			continue
+		}
+		if f.Action == resource.ActionReplace || f.Action == resource.ActionDelete && f.Destructive {
+			lost = append(lost, Name(f.Key)+" is "+string(f.Action)+"d")
+			continue
+		}
+		for _, part := range f.Parts {
+			switch name := part.Name + " in " + Name(f.Key); {
+			case part.Replacement == "True":
+				lost = append(lost, name+" is replaced")
+			case Replaces(part):
+				lost = append(lost, name+" may be replaced")
+			case part.Action == "Remove":
+				lost = append(lost, name+" is removed")
+			}
+		}
+		if f.Destructive && len(lost) == before {
+			lost = append(lost, Name(f.Key)+" has a destructive change")
+		}
+	}
+	return lost
+}
+
+// Text writes the plan for a terminal.
+func (d PlanDocument) Text(s *Screen) {
+	for _, f := range d.Resources {
+		if !Quiet(f) {
+			s.Plan(Forecast(f))
+			s.Line()
+		}
+	}
+	s.Line(Bold.Of(d.headline()))
+	for _, loss := range d.losses() {
+		s.Line(Alarm.Of("Destructive: "), Plain.Of(loss))
+	}
+}
+
+// Markdown writes the plan for a pull request. All text from a manifest or AWS is
+// in a fenced block, behind a mark or an indent, where it can neither close the fence nor be rendered.
+func (d PlanDocument) Markdown(w io.Writer) {
+	fmt.Fprintf(w, "### konverge plan\n\n**%s**\n", d.headline())
+	var losses, problems, details []string
+	for _, loss := range d.losses() {
+		losses = append(losses, "- "+loss)
+	}
+	for _, p := range d.Problems {
+		problems = append(problems, "! "+p.String())
+	}
+	for _, f := range d.Resources {
+		if Quiet(f) {
+			continue
+		}
+		for _, line := range Forecast(f) {
+			details = append(details, diffLine(line))
+		}
+		details = append(details, "")
+	}
+	fence(w, "> [!CAUTION]\n> This plan replaces or deletes:\n\n", losses)
+	fence(w, "Problems:\n\n", problems)
+	fence(w, "", details[:max(len(details)-1, 0)])
+}
+
+// diffLine puts the mark in the first column, where a diff is coloured by it.
+func diffLine(line Line) string {
+	mark, known := map[string]string{"+": "+", "-": "-", "-/+": "-", "#": "#", "": " "}[line.Mark.Text]
+	if !known {
+		mark = "!"
+	}
+	return mark + strings.Repeat("    ", line.Depth) + " " + line.Plain()
+}
+
+func fence(w io.Writer, title string, lines []string) {
+	if len(lines) == 0 {
+		return
+	}
+	var body strings.Builder
+	for _, line := range lines {
+		body.WriteString(Text(line) + "\n")
+	}
+	ticks := "```"
+	for strings.Contains(body.String(), ticks) {
+		ticks += ticks
+	}
+	fmt.Fprintf(w, "\n%s%sdiff\n%s%[2]s\n", title, ticks, body.String())
+}

@@ -1,0 +1,240 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"konverge/internal/cli/deployment"
+	"konverge/internal/cli/render"
+	"konverge/internal/resource"
+	"konverge/internal/store"
+)
+
+// silentSweep is how old the last sweep must be to be worth a warning. It runs every minute.
+const silentSweep = 5 * time.Minute
+
+// overview is `konverge status -o json`, whose fields never change.
+type overview struct {
+	Version        int    `json:"version"`
+	Deployment     string `json:"deployment"`
+	Region         string `json:"region"`
+	ManifestBucket string `json:"manifestBucket"`
+	Namespace      string `json:"namespace,omitempty"`
+	Counts         struct {
+		Total      int `json:"total"`
+		Ready      int `json:"ready"`
+		Moving     int `json:"moving"`
+		Waiting    int `json:"waiting"`
+		Stalled    int `json:"stalled"`
+		Unreadable int `json:"unreadable"`
+	} `json:"counts"`
+	Stalled          []notice       `json:"stalled"`
+	Approvals        []notice       `json:"approvals"`
+	Held             []notice       `json:"held"`
+	Deleting         []notice       `json:"deleting"`
+	Drifted          []notice       `json:"drifted"`
+	Unreadable       []notice       `json:"unreadable"`
+	PausedNamespaces []pausedSpace  `json:"pausedNamespaces"`
+	RejectedFiles    []rejectedFile `json:"rejectedFiles"`
+	UnreadFiles      []string       `json:"unreadFiles"`
+	// DeadLetters and LastSweep are null when the caller may not read them.
+	DeadLetters *int       `json:"deadLetters"`
+	LastSweep   *time.Time `json:"lastSweep"`
+}
+
+type notice struct {
+	resource.Key
+	Reason  resource.Reason `json:"reason"`
+	Message string          `json:"message"`
+	Digest  string          `json:"digest,omitempty"`
+}
+
+type pausedSpace struct {
+	Namespace string `json:"namespace"`
+	By        string `json:"by"`
+}
+
+type rejectedFile struct {
+	File     string             `json:"file"`
+	Problems []resource.Problem `json:"problems"`
+}
+
+func statusCommand(s *session) *cobra.Command {
+	var sc scope
+	var output string
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the health of the whole deployment",
+		Example: "  konverge status\n  konverge status -n payments\n  konverge status -o json | jq .counts",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := s.connect(cmd.Context())
+			if err != nil {
+				return err
+			}
+			o, err := survey(cmd.Context(), client, string(sc.namespace))
+			if err != nil {
+				return err
+			}
+			if output != "text" {
+				return writeData(s, output, o)
+			}
+			o.write(s)
+			return nil
+		},
+	}
+	cmd.Flags().VarP(&sc.namespace, "namespace", "n", "only this namespace")
+	_ = cmd.RegisterFlagCompletionFunc("namespace", s.completeNamespaces)
+	addChoiceFlag(cmd, &output, "output", "o", "text", "json", "yaml")
+	return cmd
+}
+
+func survey(ctx context.Context, client *deployment.Client, namespace string) (*overview, error) {
+	o := &overview{
+		Version: 1, Deployment: client.Name, Region: client.Region, ManifestBucket: client.Manifests.Name, Namespace: namespace,
+		Stalled: []notice{}, Approvals: []notice{}, Held: []notice{}, Deleting: []notice{}, Drifted: []notice{}, Unreadable: []notice{},
+		PausedNamespaces: []pausedSpace{}, RejectedFiles: []rejectedFile{}, UnreadFiles: []string{},
+	}
+	entries, err := client.Records(ctx, namespace, "")
+	if err != nil {
+		return nil, err
+	}
+	var namespaces []string
+	for _, entry := range entries {
+		o.add(entry)
+		namespaces = append(namespaces, entry.Key.Namespace)
+	}
+	for _, name := range slices.Compact(namespaces) {
+		by, err := client.Store.PausedBy(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if by != "" {
+			o.PausedNamespaces = append(o.PausedNamespaces, pausedSpace{name, by})
+		}
+	}
+	if err := o.addFiles(ctx, client); err != nil {
+		return nil, err
+	}
+	if count, err := client.DeadLetters(ctx); err == nil {
+		o.DeadLetters = &count
+	} else if !deployment.Denied(err) {
+		return nil, err
+	}
+	if sweep, err := client.Store.LastSweep(ctx); err == nil && !sweep.Checked.IsZero() {
+		o.LastSweep = &sweep.Checked
+	} else if err != nil && !deployment.Denied(err) {
+		return nil, err
+	}
+	return o, nil
+}
+
+func (o *overview) add(entry *store.Entry) {
+	n := notice{Key: entry.Key, Reason: entry.State.Reason, Message: entry.State.Message}
+	o.Counts.Total++
+	switch phase := entry.State.Reason.Phase(); {
+	case entry.Unreadable != nil:
+		o.Counts.Unreadable++
+		o.Unreadable = append(o.Unreadable, notice{Key: entry.Key, Reason: "Unreadable", Message: entry.Unreadable.Error()})
+	case entry.Ready():
+		o.Counts.Ready++
+	case phase == resource.PhaseStalled:
+		o.Counts.Stalled++
+		o.Stalled = append(o.Stalled, n)
+	case phase == resource.PhaseWaiting:
+		o.Counts.Waiting++
+		if !entry.Approval.Open() {
+			o.Held = append(o.Held, n)
+		}
+	default:
+		o.Counts.Moving++
+		if entry.Deletion != nil {
+			o.Deleting = append(o.Deleting, n)
+		}
+	}
+	if entry.Approval.Open() {
+		n.Digest = entry.Approval.Digest
+		o.Approvals = append(o.Approvals, n)
+	}
+	if drifted(&entry.Record) {
+		o.Drifted = append(o.Drifted, notice{Key: entry.Key, Reason: "DriftDetected", Message: resource.Summarize(entry.Drift.Differences)})
+	}
+}
+
+func (o *overview) addFiles(ctx context.Context, client *deployment.Client) error {
+	files, err := client.Survey(ctx, o.Namespace)
+	if err != nil {
+		return err
+	}
+	o.UnreadFiles = append(o.UnreadFiles, files.Unread...)
+	for _, file := range files.Rejected {
+		report, err := client.Report(ctx, file)
+		if err != nil {
+			return err
+		}
+		o.RejectedFiles = append(o.RejectedFiles, rejectedFile{file, append([]resource.Problem{}, resource.Errors(report.Problems)...)})
+	}
+	return nil
+}
+
+func (o *overview) write(s *session) {
+	counts := []string{fmt.Sprint(o.Counts.Ready, " ready")}
+	for i, count := range []int{o.Counts.Moving, o.Counts.Waiting, o.Counts.Stalled, o.Counts.Unreadable} {
+		if count > 0 {
+			counts = append(counts, fmt.Sprint(count, " ", []string{"moving", "waiting for a person", "stalled", "unreadable"}[i]))
+		}
+	}
+	dead, sweep := render.Faint.Of("not visible to you"), render.Faint.Of("none seen")
+	if o.DeadLetters != nil {
+		if dead = render.Plain.Of("none"); *o.DeadLetters > 0 {
+			dead = render.Red.Of(fmt.Sprint(*o.DeadLetters, "; the functions' logs say what failed"))
+		}
+	}
+	if o.LastSweep != nil {
+		age := s.Now().Sub(*o.LastSweep)
+		if sweep = render.Plain.Of(render.Age(age) + " ago"); age > silentSweep {
+			sweep = render.Red.Of(sweep.Text + "; it should run every minute, so see the sweep function's logs")
+		}
+	}
+	s.out.Table([][]render.Span{
+		render.Cells("Deployment:", o.Deployment+" in "+o.Region), render.Cells("Manifests:", "s3://"+o.ManifestBucket),
+		render.Cells("Resources:", fmt.Sprintf("%d (%s)", o.Counts.Total, strings.Join(counts, ", "))),
+		append(render.Cells("Dead letters:"), dead), append(render.Cells("Last sweep:"), sweep),
+	})
+	var rejected, unread, paused [][]render.Span
+	for _, file := range o.RejectedFiles {
+		for _, p := range file.Problems {
+			rejected = append(rejected, render.Cells(p.String()))
+		}
+	}
+	for _, file := range o.UnreadFiles {
+		unread = append(unread, render.Cells(file))
+	}
+	for _, p := range o.PausedNamespaces {
+		paused = append(paused, render.Cells(p.Namespace, "by "+p.By))
+	}
+	s.section("Rejected files", rejected)
+	s.section("Files not yet read", unread)
+	s.section("Paused namespaces", paused)
+	titles := []string{"Stalled (konverge describe says what to do)", "Awaiting approval", "Held", "Being deleted", "Drifted", "Unreadable records"}
+	for i, notices := range [][]notice{o.Stalled, o.Approvals, o.Held, o.Deleting, o.Drifted, o.Unreadable} {
+		s.section(titles[i], noticeRows(notices))
+	}
+}
+
+func noticeRows(notices []notice) [][]render.Span {
+	const shown = 20
+	var rows [][]render.Span
+	for _, n := range notices[:min(len(notices), shown)] {
+		rows = append(rows, []render.Span{render.Plain.Of(render.Name(n.Key)), render.PhaseStyle(n.Reason.Phase()).Of(string(n.Reason)), render.Plain.Of(n.Message)})
+	}
+	if more := len(notices) - shown; more > 0 {
+		rows = append(rows, render.Cells(fmt.Sprintf("and %d more, which -o json lists", more)))
+	}
+	return rows
+}

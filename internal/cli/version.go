@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"cmp"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// Version is set by a release's build, with -ldflags "-X konverge/internal/cli.Version=v1.2.3".
+var Version string
+
+func version() string {
+	built := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		built = info.Main.Version
+	}
+	return cmp.Or(Version, built, "(devel)") + " " + runtime.Version() + " " + runtime.GOOS + "/" + runtime.GOARCH
+}
+
+func versionCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version of this CLI",
+		Example: "  konverge version",
+		Args:    cobra.NoArgs,
+		Run:     func(*cobra.Command, []string) { s.out.Printf("konverge version %s", version()) },
+	}
+}
