@@ -161,6 +161,18 @@ func TestStackOfOursWhoseRollbackFailedIsRebuilt(t *testing.T) {
 	w.Expect(appStack, "Created")
 }
 
+func TestStackIsClaimedAfterAFailedLookup(t *testing.T) {
+	w := NewWorld(t, sandbox.Options{})
+	// The first lookup of a claim is for the name, and the second for the id. Three failures get past the SDK's retries.
+	w.Fault(sandbox.Fault{Operation: "GetItem", Body: "claim", Caller: "reconcile", Skip: 1, Count: 3})
+	w.Upload("app.yaml", stackManifest(queuesTemplate(1, "A"), ""))
+	w.Advance(time.Minute)
+	w.Expect(appStack, "Created")
+	if !slices.ContainsFunc(w.Calls(), func(call sandbox.Call) bool { return call.Faulted }) {
+		t.Fatal("the fault never struck")
+	}
+}
+
 func TestStackImportsWhatExists(t *testing.T) {
 	w := NewWorld(t, sandbox.Options{})
 	_, err := w.CloudControl().Create(cloudcontrol.Home("AWS::SQS::Queue"), cloudcontrol.Model{"QueueName": "Kept"})

@@ -22,7 +22,10 @@ func (s *session) Poll(ctx context.Context, op *resource.Operation) (driver.Prog
 		return driver.Progress{}, err
 	}
 	if op.Call.Action == actionPropose {
-		return s.pollChangeSet(ctx, op, c)
+		progress, err := s.pollChangeSet(ctx, op, c)
+		// The send settled whose stack it is, but the engine may have failed to claim it.
+		progress.Identifier, progress.Owned = op.Object.Identifier, op.Object.Identifier != ""
+		return progress, err
 	}
 	live, err := s.describe(ctx, c.StackID)
 	switch {

@@ -28,7 +28,7 @@ func TestWithTheAWSCLI(t *testing.T) {
 	for _, step := range [][2]string{
 		{deploy + "--tags team=checkout", "Successfully created/updated"},
 		{deploy + "--parameter-overrides VisibilityTimeout=5", "Successfully created/updated"},
-		{deploy, "No changes to deploy"},
+		{deploy + "--no-fail-on-empty-changeset", "No changes to deploy"},
 		{"describe-stacks --stack-name orders", "123456789012/orders-incoming"},
 		{"describe-stack-resources --stack-name orders", `"LogicalResourceId": "Failed"`},
 		{"delete-stack --stack-name orders", ""},
