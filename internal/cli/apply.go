@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -19,6 +20,8 @@ import (
 )
 
 const defaultWait = 30 * time.Minute
+
+var errNotInForce = errors.New("a file was rejected or superseded")
 
 type applier struct {
 	*session
@@ -70,6 +73,9 @@ func (a *applier) run(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
+	if err := readRemote(ctx, a.client, slices.Concat(p.templates, p.manifests)); err != nil {
+		return err
+	}
 	lost, err := p.losses(ctx, a.client)
 	if err != nil {
 		return err
@@ -86,8 +92,8 @@ func (a *applier) run(ctx context.Context, paths []string) error {
 	if err := a.deliver(ctx, p, lost); err != nil {
 		a.progress.clear()
 		a.errs.Printf("Stopped part-way, with %s uploaded and %d removed. Apply again to send the rest.", render.Plural(a.uploaded, "file"), a.removed)
-		if _, said := err.(exitCode); said { //nolint:errorlint // It is never wrapped.
-			err = nil
+		if errors.Is(err, errNotInForce) {
+			err = nil // The summary shows which file, and why.
 		}
 		return a.progress.finish(ctx, err)
 	}
@@ -151,7 +157,7 @@ func (a *applier) awaitAccepted(ctx context.Context, needed bool) error {
 	err := a.progress.Read(ctx)
 	a.progress.clear()
 	if err == nil && await.Count(a.progress.Rows(), await.Failed) > 0 {
-		return exitCode(ExitFailed)
+		return errNotInForce
 	}
 	return err
 }

@@ -76,7 +76,7 @@ func (s *session) refuseInvalid(c *Collection) error {
 	return nil
 }
 
-// newPush compares local files with the bucket.
+// newPush decides what is to be sent and removed. It does not read the bucket's side of manifests and templates.
 func newPush(ctx context.Context, client *deployment.Client, c *Collection, prune bool) (*push, error) {
 	p, err := localPush(c)
 	if err != nil {
@@ -87,13 +87,7 @@ func newPush(ctx context.Context, client *deployment.Client, c *Collection, prun
 			return nil, err
 		}
 	}
-	err = deployment.Each(ctx, p.all(), func(ctx context.Context, f *pushed) (err error) {
-		if f.current, err = client.Current(ctx, f.key); err == nil {
-			f.report, err = client.Report(ctx, f.key)
-		}
-		return err
-	})
-	if err != nil {
+	if err := readRemote(ctx, client, slices.Concat(p.strays, p.pruned)); err != nil {
 		return nil, err
 	}
 	p.strays = slices.DeleteFunc(p.strays, func(f *pushed) bool { return f.current.VersionID == "" })
@@ -105,6 +99,15 @@ func newPush(ctx context.Context, client *deployment.Client, c *Collection, prun
 		return nil, errors.New("no manifests were found there")
 	}
 	return p, nil
+}
+
+func readRemote(ctx context.Context, client *deployment.Client, files []*pushed) error {
+	return deployment.Each(ctx, files, func(ctx context.Context, f *pushed) (err error) {
+		if f.current, err = client.Current(ctx, f.key); err == nil {
+			f.report, err = client.Report(ctx, f.key)
+		}
+		return err
+	})
 }
 
 func localPush(c *Collection) (*push, error) {

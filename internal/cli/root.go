@@ -104,7 +104,7 @@ func rootCommand(s *session) *cobra.Command {
 	}
 	group("Write manifests", validateCommand(env), explainCommand(env), schemaCommand(env), sandboxCommand(s))
 	group("Deploy", planCommand(s), applyCommand(s), waitCommand(s))
-	group("Inspect", getCommand(s), describeCommand(s), eventsCommand(s), statusCommand(s), graphCommand(s))
+	group("Inspect", getCommand(s), describeCommand(s), eventsCommand(s), statusCommand(s), graphCommand(s), templateCommand(s))
 	group("Step in", approveCommand(s), retryCommand(s), forgetCommand(s), pauseCommand(s), resumeCommand(s))
 	root.AddCommand(versionCommand(s))
 	return root

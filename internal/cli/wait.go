@@ -133,7 +133,7 @@ func (w *waiter) catchUp(ctx context.Context, namespace string) (rejected []stri
 
 func (w *waiter) addPlaces(ctx context.Context, places []string) error {
 	home := deployment.Home(places...)
-	if _, err := w.catchUp(ctx, home); err != nil {
+	if _, err := w.catchUp(ctx, home); err != nil && !deployment.Denied(err) {
 		return err
 	}
 	if w.condition == "delete" {
@@ -152,7 +152,7 @@ func (w *waiter) addPlaces(ctx context.Context, places []string) error {
 			return err
 		}
 		if found = slices.DeleteFunc(found, func(file string) bool { return !covers(place, file) }); len(found) == 0 {
-			return fmt.Errorf("there is no manifest at s3://%s/%s; upload it first, or check --root and --prefix", w.client.Manifests.Name, place)
+			return fmt.Errorf("there is no manifest at s3://%s/%s; check --root and --prefix, or if it was removed, give --for=delete", w.client.Manifests.Name, place)
 		}
 		files = append(files, found...)
 	}
@@ -162,7 +162,11 @@ func (w *waiter) addPlaces(ctx context.Context, places []string) error {
 	if err := w.progress.Read(ctx); err != nil {
 		return err
 	}
-	users, err := w.client.TemplateUsers(ctx, slices.DeleteFunc(files, func(file string) bool { return w.progress.Report(file).Verdict != store.Ignored }))
+	ignored := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return w.progress.Report(file).Verdict != store.Ignored })
+	users, err := w.client.TemplateUsers(ctx, ignored)
+	if err == nil && len(users) == 0 && len(ignored) == len(files) {
+		return fmt.Errorf("the deployment ignores %s: it declares nothing, and is no stack's template", files[0])
+	}
 	for _, user := range users {
 		w.progress.AddFile(await.File{Key: user, Whole: true})
 	}

@@ -41,7 +41,7 @@ func (w *Wait) AddResource(key resource.Key, aim Aim) {
 // look reads some records afresh, with what they are waiting for, and judges every goal.
 func (w *Wait) look(ctx context.Context, keys []resource.Key) error {
 	read := map[resource.Key]bool{}
-	for len(keys) > 0 {
+	for depth := 0; len(keys) > 0; depth++ {
 		entries, err := w.client.Readable(ctx, keys)
 		if err != nil {
 			return err
@@ -50,14 +50,14 @@ func (w *Wait) look(ctx context.Context, keys []resource.Key) error {
 		for key := range entries {
 			read[key] = true
 		}
-		keys = w.stale(entries, read)
+		keys = w.stale(entries, read, depth > 0)
 	}
 	if err := w.readTemplates(ctx, read); err != nil {
 		return err
 	}
 	judge := newJudge(w.records)
 	for key, g := range w.goals {
-		if g.row.Outcome == Scheduled {
+		if entry := w.records[key]; g.row.Outcome == Scheduled && entry != nil && !entry.Gone() {
 			continue
 		}
 		row := w.judgeGoal(key, g, judge)
@@ -70,15 +70,16 @@ func (w *Wait) look(ctx context.Context, keys []resource.Key) error {
 	return nil
 }
 
-// stale lists what some records depend on, less what is read already or is a settled goal.
-func (w *Wait) stale(entries map[resource.Key]*store.Entry, read map[resource.Key]bool) []resource.Key {
+// stale lists what some records depend on and this look has not read. With trustSettled
+// it leaves out the goals that are done, so that a long chain is not read at every look.
+func (w *Wait) stale(entries map[resource.Key]*store.Entry, read map[resource.Key]bool, trustSettled bool) []resource.Key {
 	var keys []resource.Key
 	for _, entry := range entries {
 		if entry == nil {
 			continue
 		}
 		for _, target := range targets(&entry.Record) {
-			if g := w.goals[target]; !read[target] && (g == nil || g.row.Outcome != Done) {
+			if g := w.goals[target]; !read[target] && (!trustSettled || g == nil || g.row.Outcome != Done) {
 				keys = append(keys, target)
 			}
 		}

@@ -103,7 +103,7 @@ func (w *Wait) Settle(ctx context.Context) error {
 		if err := w.look(ctx, moving); err != nil {
 			return false, err
 		}
-		if len(w.moving()) == 0 && len(moving) < len(w.goals) || len(w.moving()) == 0 && len(w.records) > len(w.goals) {
+		if len(w.moving()) == 0 && len(moving) < len(w.records) {
 			// What settled early has not been read since, and may have moved again.
 			if err := w.look(ctx, slices.Collect(maps.Keys(w.records))); err != nil {
 				return false, err

@@ -20,7 +20,7 @@ type Survey struct{ Unread, Rejected []string }
 func (c *Client) Survey(ctx context.Context, namespace string) (Survey, error) {
 	found, err := c.Store.Survey(ctx, c.Manifests)
 	if Denied(err) && namespace != "" {
-		return c.surveyReports(ctx, "namespaces/"+namespace+"/")
+		return c.surveyReports(ctx, namespace)
 	}
 	unrelated := func(file string) bool {
 		home, confined := resource.Confinement(file)
@@ -35,11 +35,22 @@ func (c *Client) Survey(ctx context.Context, namespace string) (Survey, error) {
 	return survey, err
 }
 
-func (c *Client) surveyReports(ctx context.Context, prefix string) (Survey, error) {
-	files, err := c.Files(ctx, prefix)
+func (c *Client) surveyReports(ctx context.Context, namespace string) (Survey, error) {
+	files, err := c.Files(ctx, "namespaces/"+namespace+"/")
 	if err != nil {
 		return Survey{}, err
 	}
+	// A file whose deletion is unread is in no listing, but its records still name it.
+	entries, err := c.Records(ctx, namespace, "")
+	if err != nil {
+		return Survey{}, err
+	}
+	for _, entry := range entries {
+		if entry.Declared() && entry.Desired.Confined() {
+			files = append(files, entry.Desired.File)
+		}
+	}
+	files = slices.Compact(slices.Sorted(slices.Values(files)))
 	var lock sync.Mutex
 	var survey Survey
 	err = Each(ctx, files, func(ctx context.Context, file string) error {

@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"konverge/internal/cli/render"
+	"konverge/internal/request"
+)
+
+func templateCommand(s *session) *cobra.Command {
+	a := &actor{session: s}
+	return a.command(&cobra.Command{
+		Use:     "template KIND/NAME",
+		Short:   "Print the result of a CloudFormationGeneratedTemplate",
+		Example: "  konverge template CloudFormationGeneratedTemplate/legacy > legacy.yaml",
+	}, func(ctx context.Context, args []string) error {
+		entries, err := a.named(ctx, a.client, args, false)
+		if err != nil {
+			return err
+		}
+		if len(entries) > 1 {
+			return fmt.Errorf("name one resource, not %d", len(entries))
+		}
+		key := entries[0].Key
+		ask := request.Request{Verb: request.Template, Namespace: key.Namespace, Items: []request.Item{{Key: key, Generation: entries[0].Generation}}}
+		reply, err := a.client.Send(ctx, ask, requestLife)
+		if err != nil {
+			return err
+		}
+		// A file or a pipe gets the very bytes.
+		if file, ok := s.Stdout.(*os.File); ok && render.IsTerminal(file) {
+			reply.Template = render.Lines(reply.Template)
+		}
+		_, err = io.WriteString(s.Stdout, reply.Template)
+		return err
+	})
+}
