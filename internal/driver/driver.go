@@ -67,6 +67,11 @@ type Previewer interface {
 	Preview(ctx context.Context, want Desired, object *resource.Object, id string, wait func(time.Duration) error) (resource.Plan, error)
 }
 
+// Generator is a Session whose object may hold a generated template.
+type Generator interface {
+	Template(ctx context.Context, object resource.Object) (string, error)
+}
+
 // Desired is a bound spec.
 type Desired struct {
 	// Model, Options and Source are all that AWS is to be given. A change of
@@ -111,6 +116,9 @@ type Observation struct {
 	Change *Change
 	// Unready says why an object is not Ready although there is no Change to make.
 	Unready *resource.Blocked
+	// Offer is an operation that runs only if a person approves it. The
+	// resource is Ready without it.
+	Offer *Change
 	// DriftUnknown is set when no Change does not yet mean no drift.
 	DriftUnknown bool
 	// LookAgain asks for one more Observe after this long, at no cost to the table.
@@ -133,7 +141,7 @@ const (
 // Change is an operation that could be started.
 type Change struct {
 	Plan resource.Plan
-	// Request is the first call.
+	// Request is the first call. A delete has none if it does nothing in AWS.
 	Request resource.Request
 	Replace Replacement
 	// Provisional means that the first call only proposes the change, and that
@@ -142,6 +150,8 @@ type Change struct {
 	// BestEffort marks a repair of drift that AWS may be unable to make. If the
 	// drift stays, it is reported and the resource is still Ready.
 	BestEffort bool
+	// Last marks a delete that must follow those of the record's other objects.
+	Last bool
 }
 
 // Progress is how a call stands. With none of Done, Failure and Next set, it is in flight.

@@ -65,6 +65,9 @@ func (s *step) maintain(ctx context.Context, want *wanted) (outcome, error) {
 		if !seen.DriftUnknown {
 			r.SetDrift(nil, s.Now())
 		}
+		if out, err := s.offer(ctx, want, seen.Offer); err != nil || r.Operation != nil || out.again {
+			return out, err
+		}
 		return s.confirm(ctx, want, seen.DriftUnknown)
 	case !s.unchanged(want) || len(seen.Change.Plan.Differences) == 0: // With no difference, it is a remedy.
 		return s.change(ctx, want, *seen.Change, "")
@@ -126,7 +129,11 @@ func (s *step) finish(ctx context.Context, want *wanted) (outcome, error) {
 	if !r.Ready() {
 		reason, r.Wrote = doneReasons[r.Wrote], ""
 	}
-	r.Approval = nil
+	if r.Approval.Open() && r.Approval.Optional {
+		note = fmt.Sprintf("`konverge approve %s` shows its changes and executes them", r.Key.Short())
+	} else {
+		r.Approval = nil
+	}
 	r.SetState(reason, note, s.Now())
 	return out, nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"konverge/internal/driver"
 	"konverge/internal/resource"
 )
 
@@ -141,4 +142,28 @@ func (s *step) objection(ctx context.Context, plan resource.Plan) (resource.Reas
 		return resource.AwaitingApproval, strings.Join(s.settingChanges(), ", and "), nil
 	}
 	return "", "", nil
+}
+
+// offer shows an optional operation, and begins it once exactly it is approved.
+func (s *step) offer(ctx context.Context, want *wanted, change *driver.Change) (outcome, error) {
+	r := s.record
+	if change == nil || s.preview != nil || len(s.settingChanges()) > 0 {
+		if r.Approval != nil && r.Approval.Optional {
+			r.Approval = nil
+		}
+		return outcome{}, nil
+	}
+	if err := s.redactPlan(ctx, &change.Plan); err != nil {
+		return outcome{}, err
+	}
+	digest := resource.Digest([]string{r.Key.String(), want.cause(), r.Object.Identifier, resource.Digest(change.Plan)})
+	switch {
+	case r.Approval == nil || r.Approval.Digest != digest:
+		r.Approval = &resource.Approval{Digest: digest, Plan: change.Plan, Since: s.Now(), Optional: true}
+		r.Announce(resource.Event{Type: resource.EventApproval, Approval: r.Approval}, s.Now())
+	case !r.Approval.Open():
+		r.Approval = nil
+		return s.begin(ctx, resource.Operation{Verb: resource.VerbUpdate, Cause: want.cause(), Object: *r.Object, Applying: want.applied}, *change)
+	}
+	return outcome{}, nil
 }

@@ -35,7 +35,11 @@ func (s *step) standing(failure *resource.Failure) (outcome, error) {
 // begin saves the intent. Only then is the call made.
 func (s *step) begin(ctx context.Context, op resource.Operation, change driver.Change) (outcome, error) {
 	r := s.record
-	op.StartedAt = s.Now()
+	if change.Request.Action == "" {
+		r.Operation = &op
+		return s.succeeded(true), nil
+	}
+	op.StartedAt, op.Proposing = s.Now(), change.Provisional
 	r.Operation, r.Remedy = &op, resource.Remedy{}
 	r.Status.Operation, r.Status.OperationStatus, r.Status.RequestToken = op.Verb, "PENDING", ""
 	if r.Deletion != nil && !r.Deletion.Started {
@@ -105,7 +109,7 @@ func (s *step) superseded(ctx context.Context) (bool, error) {
 		return false, nil
 	case r.Deletion != nil:
 		return op.Cause != deletionCause(r), nil
-	case op.Purpose == resource.PurposeRetire && strings.HasPrefix(op.Cause, "retire "):
+	case op.Purpose == resource.PurposeRetire && op.Cause == retireCause:
 		return false, nil
 	}
 	want, err := s.prepare(ctx)
@@ -198,6 +202,7 @@ func (s *step) proceed(ctx context.Context, next resource.Request, plan *resourc
 	if err := s.authorize(ctx, *plan, op.Cause, op.Call.Handle); err != nil {
 		return outcome{}, err
 	}
+	op.Proposing = false
 	s.showOperation(ctx, "")
 	return s.call(ctx, next, *plan)
 }

@@ -8,6 +8,7 @@ import (
 	"konverge/internal/driver"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
+	"konverge/internal/schema"
 	"konverge/internal/secret"
 )
 
@@ -24,7 +25,7 @@ func (w *wanted) cause() string {
 
 // dependencies are the resources that a record's declaration names, in order.
 func dependencies(r *resource.Record) ([]resource.Key, []resource.Problem) {
-	references, problems := manifest.References(r.Desired.Spec, r.Key.Namespace)
+	references, problems := manifest.References(schema.Expand(r.Key.Kind, r.Desired.Spec), r.Key.Namespace)
 	keys := slices.Clone(r.Desired.Policy.DependsOn)
 	for _, ref := range references {
 		if ref.Source == manifest.FromResource {

@@ -144,6 +144,7 @@ func (s *step) previewChange(ctx context.Context, op resource.Operation, change 
 			return err
 		}
 		if op.Purpose == resource.PurposeReplace {
+			plan.Differences = slices.Concat(change.Plan.Differences, plan.Differences)
 			plan.Action, plan.Destructive, plan.Notes = change.Plan.Action, change.Plan.Destructive, slices.Concat(change.Plan.Notes, plan.Notes)
 		}
 		if err := s.redactPlan(ctx, &plan); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
+	"konverge/internal/schema"
 	"konverge/internal/secret"
 )
 
@@ -109,7 +110,7 @@ func (s *step) refuseCycle(ctx context.Context) error {
 func (s *step) resolve(ctx context.Context) (resource.Fields, []resource.Input, error) {
 	r := s.record
 	var inputs []resource.Input
-	spec, err := manifest.Substitute(r.Desired.Spec, r.Key.Namespace, func(ref manifest.Reference) (any, error) {
+	spec, err := manifest.Substitute(schema.Expand(r.Key.Kind, r.Desired.Spec), r.Key.Namespace, func(ref manifest.Reference) (any, error) {
 		switch ref.Source {
 		case manifest.FromAWS:
 			return map[string]string{"accountId": r.Target.AccountID, "region": r.Target.Region, "partition": s.subject.Partition}[ref.Path[0]], nil

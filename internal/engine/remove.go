@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"konverge/internal/driver"
@@ -80,21 +79,15 @@ func (s *step) delete(ctx context.Context) (outcome, error) {
 	if err := s.connectPinned(ctx); err != nil {
 		return outcome{}, err
 	}
-	op := resource.Operation{Verb: resource.VerbDelete, Cause: deletionCause(r)}
-	if len(r.Retired) > 0 {
-		op.Purpose, op.Object = resource.PurposeRetire, r.Retired[0]
-	} else {
-		op.Object = *r.Object
-	}
-	change, err := s.session.Delete(ctx, op.Object)
+	object, change, err := s.nextToDelete(ctx, r.Objects())
 	if err != nil {
 		return outcome{}, err
 	}
-	if change == nil {
-		r.Operation = &op
-		return s.succeeded(true), nil
+	op := resource.Operation{Verb: resource.VerbDelete, Cause: deletionCause(r), Object: object}
+	if s.retiredIndex(object.Identifier) >= 0 {
+		op.Purpose = resource.PurposeRetire
 	}
-	if err := s.deletionPlan(ctx, change); err != nil {
+	if err := s.deletionPlan(ctx, &change); err != nil {
 		return outcome{}, err
 	}
 	// Approval comes before order, so that one list shows a whole chain.
@@ -104,16 +97,15 @@ func (s *step) delete(ctx context.Context) (outcome, error) {
 	if err := s.holdForDependents(ctx); err != nil {
 		return outcome{}, err
 	}
-	return s.begin(ctx, op, *change)
+	return s.begin(ctx, op, change)
 }
 
 func (s *step) deletionPlan(ctx context.Context, change *driver.Change) error {
 	r := s.record
-	objects := slices.Clone(r.Retired)
-	if r.Object != nil {
-		objects = append(objects, *r.Object)
+	if change.Request.Action == "" && len(r.Retired) == 0 {
+		return nil
 	}
-	for _, one := range objects {
+	for _, one := range r.Objects() {
 		change.Plan.Notes = append(change.Plan.Notes, fmt.Sprintf("deletes %s %s in account %s, region %s", r.TypeName, one.Identifier, r.Target.AccountID, r.Target.Region))
 	}
 	return s.redactPlan(ctx, &change.Plan)

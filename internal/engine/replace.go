@@ -9,6 +9,9 @@ import (
 	"konverge/internal/resource"
 )
 
+// retireCause is the cause of deleting what a declared record has replaced.
+const retireCause = "retire"
+
 // replace starts the first half of a replacement. The second needs no memory of
 // it: a record without an object creates one, and a Ready one deletes what it has retired.
 func (s *step) replace(ctx context.Context, want *wanted, change driver.Change) (outcome, error) {
@@ -103,7 +106,8 @@ func (s *step) retire(ctx context.Context) (out outcome, note string, err error)
 	if len(r.Retired) < r.Desired.Policy.KeepVersions || len(r.Retired) == 0 || s.preview != nil {
 		return outcome{}, "", nil
 	}
-	old := r.Retired[0]
+	surplus := r.Retired[:len(r.Retired)-max(r.Desired.Policy.KeepVersions, 1)+1]
+	old := surplus[0]
 	if r.Desired.Policy.Deletion == resource.DeletionAbandon {
 		s.forgetRetired(old.Identifier, "Abandoned")
 		return again, "", nil
@@ -118,21 +122,41 @@ func (s *step) retire(ctx context.Context) (out outcome, note string, err error)
 	if user != nil {
 		return outcome{recheck: wakeBackstop}, fmt.Sprintf("the replaced %s is kept until %s has moved on", old.Identifier, s.stranger(user.Key)), nil
 	}
-	cause := "retire " + old.Identifier
-	if failure := r.Failure; failure.Blocks(cause, s.Now()) {
-		return outcome{due: failure.RetryAt}, fmt.Sprintf("the replaced %s is not yet deleted: %s", old.Identifier, failure.Message), nil
+	if failure := r.Failure; failure.Blocks(retireCause, s.Now()) {
+		return outcome{due: failure.RetryAt}, "what it replaced is not yet deleted: " + failure.Message, nil
 	}
-	change, err := s.session.Delete(ctx, old)
+	old, change, err := s.nextToDelete(ctx, surplus)
+	if _, blocked := resource.AsBlocked(err); blocked || err == nil && change.Last {
+		return outcome{}, fmt.Sprintf("the replaced %s is kept, since it is still in use", old.Identifier), nil
+	}
 	if err != nil {
 		return outcome{}, "", err
 	}
-	if change == nil {
-		s.forgetRetired(old.Identifier, "Deleted")
-		return again, "", nil
-	}
 	// The replacement's approval covered this.
-	out, err = s.begin(ctx, resource.Operation{Verb: resource.VerbDelete, Purpose: resource.PurposeRetire, Cause: cause, Object: old}, *change)
+	out, err = s.begin(ctx, resource.Operation{Verb: resource.VerbDelete, Purpose: resource.PurposeRetire, Cause: retireCause, Object: old}, change)
 	return out, "", err
+}
+
+// nextToDelete is the first object that can go now or, failing that, one that
+// must go last or cannot go. A change with no request has nothing left to do.
+func (s *step) nextToDelete(ctx context.Context, objects []resource.Object) (held resource.Object, last driver.Change, why error) {
+	for _, object := range objects {
+		change, err := s.session.Delete(ctx, object)
+		_, blocked := resource.AsBlocked(err)
+		switch {
+		case blocked:
+			held, why = object, err
+		case err != nil:
+			return object, driver.Change{}, err
+		case change == nil:
+			return object, driver.Change{Plan: resource.Plan{Action: resource.ActionDelete}}, nil
+		case !change.Last:
+			return object, *change, nil
+		case why == nil:
+			held, last = object, *change
+		}
+	}
+	return held, last, why
 }
 
 func (s *step) forgetRetired(identifier, how string) {

@@ -34,7 +34,12 @@ func (s *step) end(failure *resource.Failure) (outcome, error) {
 	r, op, now := s.record, s.record.Operation, s.Now()
 	r.Operation = nil
 	ownObject := r.Object != nil && r.Object.Identifier == op.Object.Identifier
-	if op.Reached && ownObject && op.Verb != resource.VerbDelete && op.Purpose != resource.PurposeRepair {
+	if op.Proposing && ownObject && r.Object.Adopted && r.Applied == nil && r.Attempted == nil {
+		// The adoption came to nothing, so removing the manifest must not delete the object.
+		r.Release()
+		r.AdoptedAs, ownObject = "", false
+	}
+	if op.Reached && !op.Proposing && ownObject && op.Verb != resource.VerbDelete && op.Purpose != resource.PurposeRepair {
 		r.Attempted, r.Written = op.Applying.Model, nil
 		if r.Attempted == nil {
 			r.Attempted = resource.Fields{}
@@ -92,6 +97,9 @@ func (s *step) succeeded(unchanged bool) outcome {
 	switch {
 	case op.Purpose == resource.PurposeRetire:
 		s.forgetRetired(op.Object.Identifier, "Deleted")
+		if r.Deletion != nil && r.Object == nil {
+			r.Deletion.Done = true
+		}
 	case op.Verb == resource.VerbDelete:
 		r.Release()
 		r.Drift = nil

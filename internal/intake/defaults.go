@@ -17,8 +17,8 @@ var (
 		"AWS::CloudFormation::ResourceVersion": registryVersion,
 		"AWS::CloudFormation::HookVersion":     registryVersion,
 		"AWS::CloudFormation::ModuleVersion":   registryVersion,
-		// It has no update handler, and deleting it does nothing in AWS.
-		"AWS::CloudFormation::ModuleDefaultVersion": {Replace: resource.ReplaceAllow},
+		// What is published cannot be deleted, so a new version takes nothing away.
+		"AWS::CloudFormation::PublicTypeVersion": {Replace: resource.ReplaceAllow},
 	}
 )
 

@@ -31,6 +31,8 @@ const (
 	Forget  Verb = "forget"
 	Pause   Verb = "pause"
 	Resume  Verb = "resume"
+	// Template reads the result of a CloudFormationGeneratedTemplate.
+	Template Verb = "template"
 )
 
 // Request is the object at requests/<verb>/<namespace>/<id>.json.
@@ -84,6 +86,7 @@ type Reply struct {
 
 	Problems  []resource.Problem `json:"problems,omitempty"`
 	Forecasts []engine.Forecast  `json:"resources,omitempty"`
+	Template  string             `json:"template,omitempty"`
 }
 
 // Result is what became of one Item.

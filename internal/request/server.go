@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"konverge/internal/awserr"
 	"konverge/internal/bucket"
 	"konverge/internal/engine"
 	"konverge/internal/intake"
@@ -68,6 +69,8 @@ func (s *Server) answer(ctx context.Context, allowed Request, object bucket.Obje
 	case err != nil:
 	case request.Verb == Plan:
 		err = s.plan(ctx, request, &reply)
+	case request.Verb == Template:
+		reply.Template, err = s.template(ctx, request)
 	case request.All:
 		err = s.pauseNamespace(ctx, request, object.Modified)
 	default:
@@ -81,6 +84,20 @@ func (s *Server) answer(ctx context.Context, allowed Request, object bucket.Obje
 	reply.Time = s.Engine.Now()
 	s.Log.InfoContext(ctx, "request answered", "object", object.Key, "caller", request.Caller, "refused", reply.Error)
 	return s.State.PutOnce(ctx, allowed.ReplyKey(), resource.Encode(reply))
+}
+
+func (s *Server) template(ctx context.Context, request Request) (string, error) {
+	if len(request.Items) != 1 {
+		return "", refuse("name one resource")
+	}
+	body, err := s.Engine.Template(ctx, request.Items[0].Key)
+	if blocked, ok := resource.AsBlocked(err); ok {
+		return "", refusal(blocked.Message)
+	}
+	if err != nil {
+		return "", refusal(awserr.Message(err))
+	}
+	return body, nil
 }
 
 func (s *Server) parse(allowed Request, object bucket.Object) (Request, error) {
@@ -101,7 +118,7 @@ func (s *Server) parse(allowed Request, object bucket.Object) (Request, error) {
 		return request, refuse("the request's verb, namespace and id must be those of its key")
 	case s.Engine.Now().After(object.Modified.Add(life)):
 		return request, refuse("the request expired before it was read; make it again")
-	case request.Verb != Plan && actions[request.Verb] == nil:
+	case request.Verb != Plan && request.Verb != Template && actions[request.Verb] == nil:
 		return request, refuse("this deployment does not know the verb %q", request.Verb)
 	}
 	for _, item := range request.Items {

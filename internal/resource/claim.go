@@ -27,10 +27,7 @@ func ClaimOn(target Target, typeName, identifier string) Claim {
 // Claims are the claims that the record holds: on what it owns, and on what a
 // create in flight names.
 func (r *Record) Claims() []Claim {
-	objects := slices.Clone(r.Retired)
-	if r.Object != nil {
-		objects = append(objects, *r.Object)
-	}
+	objects := r.Objects()
 	if op := r.Operation; op != nil && op.Named != "" {
 		objects = append(objects, Object{Identifier: op.Named})
 	}

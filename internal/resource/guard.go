@@ -48,9 +48,11 @@ type Approval struct {
 	Digest string `json:"digest"`
 	Plan   Plan   `json:"plan"`
 	// Cause is that of the operation that waits.
-	Cause     string    `json:"cause,omitempty"`
-	Since     time.Time `json:"since"`
-	GrantedBy string    `json:"grantedBy,omitempty"`
+	Cause string    `json:"cause,omitempty"`
+	Since time.Time `json:"since"`
+	// Optional marks a plan that the resource is Ready without.
+	Optional  bool   `json:"optional,omitempty"`
+	GrantedBy string `json:"grantedBy,omitempty"`
 }
 
 // Open reports whether the plan still waits.

@@ -47,6 +47,8 @@ type Operation struct {
 	// Fixes fingerprints the differences that an update is to remove.
 	Fixes string `json:"fixes,omitempty"`
 	Call  Call   `json:"call"`
+	// Proposing is set while the calls so far have only proposed a change.
+	Proposing bool `json:"proposing,omitempty"`
 	// Reached is set once a call may have changed something.
 	Reached bool `json:"reached,omitempty"`
 	// Withdrawn is set once the remaining calls only clean up. Failure is

@@ -253,6 +253,15 @@ func (r *Record) Admits(namespace string) bool {
 	return r.Key.Global() || r.Key.Namespace == namespace || slices.Contains(shared, namespace) || slices.Contains(shared, "*")
 }
 
+// Objects are all that the record owns, oldest first.
+func (r *Record) Objects() []Object {
+	objects := slices.Clone(r.Retired)
+	if r.Object != nil {
+		objects = append(objects, *r.Object)
+	}
+	return objects
+}
+
 // Release gives up the object, and what was known of it.
 func (r *Record) Release() {
 	r.Object, r.Applied, r.Attempted, r.Written, r.Memo, r.Status.Fields = nil, nil, nil, nil, "", nil

@@ -111,3 +111,30 @@ func associationToSpec(model resource.Fields) resource.Fields {
 	}
 	return with(model, Path{"OutputLocation"}, flat)
 }
+
+// Expand spells as a reference what a kind lets a spec say in its own way: an
+// association's documentRef.name. A spec with a mistake there is left for Bind.
+func Expand(kind string, spec resource.Fields) resource.Fields {
+	if kind != "SSMAssociation" {
+		return spec
+	}
+	var field, document string
+	for name, value := range spec {
+		if strings.EqualFold(name, "name") && value != nil {
+			return spec
+		}
+		if ref, ok := value.(resource.Fields); ok && strings.EqualFold(name, "documentRef") && len(ref) == 1 {
+			for key, value := range ref {
+				if text, _ := manifest.Text(value); strings.EqualFold(key, "name") && manifest.ValidName(text) {
+					field, document = name, text
+				}
+			}
+		}
+	}
+	if field == "" {
+		return spec
+	}
+	expanded := maps.Clone(spec)
+	expanded[field] = resource.Fields{"documentName": "${{ SSMDocument/" + document + ".status.name }}"}
+	return expanded
+}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 
 	"konverge/internal/driver"
 	"konverge/internal/resource"
@@ -32,7 +33,30 @@ func New(now func() time.Time) *Driver { return &Driver{now: now} }
 
 // Open starts a session.
 func (d *Driver) Open(subject driver.Subject) driver.Session {
-	return &session{Driver: d, Subject: subject, client: cloudcontrol.NewFromConfig(subject.AWS)}
+	generic := &session{Driver: d, Subject: subject, client: cloudcontrol.NewFromConfig(subject.AWS)}
+	if quirk, ok := quirks[subject.Record.TypeName]; ok {
+		return quirk(generic)
+	}
+	return generic
+}
+
+// quirks wrap the session of the few types whose life cycle a schema cannot
+// describe. Each is in a file of its own.
+var quirks = map[string]func(*session) driver.Session{
+	"AWS::CloudFormation::ResourceVersion":        newVersion,
+	"AWS::CloudFormation::HookVersion":            newVersion,
+	"AWS::CloudFormation::ModuleVersion":          newVersion,
+	"AWS::CloudFormation::ResourceDefaultVersion": newDefaultVersion,
+	"AWS::CloudFormation::HookDefaultVersion":     newDefaultVersion,
+	"AWS::CloudFormation::ModuleDefaultVersion":   newDefaultVersion,
+	"AWS::CloudFormation::Publisher":              newPermanent,
+	"AWS::CloudFormation::PublicTypeVersion":      newPermanent,
+	"AWS::CloudFormation::HookTypeConfig":         newHookConfig,
+	"AWS::CloudFormation::ChangeSet":              newChangeSet,
+	"AWS::CloudFormation::GeneratedTemplate":      newGeneratedTemplate,
+	"AWS::SSM::Association":                       newAssociation,
+	"AWS::SSM::Document":                          newDocument,
+	"AWS::SSM::Parameter":                         newParameter,
 }
 
 type session struct {
@@ -42,6 +66,25 @@ type session struct {
 	// typ and ignored are set by Bind.
 	typ     *schema.Type
 	ignored []schema.Path
+	// found is what Observe read, if anything.
+	found *live
+}
+
+func (s *session) cloudFormation() *cloudformation.Client { return cloudformation.NewFromConfig(s.AWS) }
+
+// settled reports whether the record is as a clean check left it, so that
+// status fields which only our own writes change need not be read again.
+func (s *session) settled(seen driver.Observation) bool {
+	return s.Record.Ready() && seen.Change == nil
+}
+
+// keep carries status fields over from the last read.
+func (s *session) keep(status resource.Fields, names ...string) {
+	for _, name := range names {
+		if value, ok := s.Record.Status.Fields[name]; ok {
+			status[name] = value
+		}
+	}
 }
 
 func opaque(text string) bool { return secret.Holds(text) || strings.Contains(text, resource.Unknown) }

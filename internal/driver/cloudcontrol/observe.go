@@ -4,7 +4,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"konverge/internal/diff"
@@ -39,7 +38,7 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 	if found == nil {
 		return driver.Observation{Missing: true}, nil
 	}
-	in.Live = found.model
+	in.Live, s.found = found.model, found
 	change, err := s.change(want, object, in)
 	return driver.Observation{Status: s.status(found.model), Change: change}, err
 }
@@ -117,8 +116,34 @@ func (s *session) change(want driver.Desired, object resource.Object, in diff.In
 			op["value"] = s.Vault.Seal(value)
 		}
 	}
+	patch = append(patch, s.dropOtherForms(in)...)
 	change.Request = request(actionUpdate, payload{Document: patch, Options: want.Options})
 	return change, err
+}
+
+// dropOtherForms serves the types that take one of several sets of properties,
+// such as an ARN or a name, and give back all. Cloud Control validates the
+// patched model, which must then match only one.
+func (s *session) dropOtherForms(in diff.Input) (removals []resource.Fields) {
+	dropped := map[string]bool{}
+	for _, form := range s.typ.Root.OneOf {
+		extra := slices.DeleteFunc(slices.Clone(form.Required), func(name string) bool { return in.Desired[name] != nil })
+		if len(form.Properties) > 0 || slices.ContainsFunc(extra, func(name string) bool { return in.Live[name] == nil || in.Applied[name] != nil || dropped[name] }) {
+			continue
+		}
+		for _, name := range extra {
+			if path := (schema.Path{name}); !path.Covered(s.typ.ReadOnly) && !path.Covered(s.typ.CreateOnly) && s.givesAForm(in.Desired) {
+				dropped[name], removals = true, append(removals, resource.Fields{"op": "remove", "path": path.Pointer()})
+			}
+		}
+	}
+	return removals
+}
+
+func (s *session) givesAForm(model resource.Fields) bool {
+	return slices.ContainsFunc(s.typ.Root.OneOf, func(form *schema.Node) bool {
+		return len(form.Required) > 0 && !slices.ContainsFunc(form.Required, func(name string) bool { return model[name] == nil })
+	})
 }
 
 // unlessAsked refuses to replace an object over a difference that no edit made,
@@ -175,80 +200,4 @@ func (s *session) Delete(context.Context, resource.Object) (*driver.Change, erro
 		options = applied.Options
 	}
 	return &driver.Change{Plan: resource.Plan{Action: resource.ActionDelete, Destructive: true}, Request: request(actionDelete, payload{Options: options})}, nil
-}
-
-// hidden lists what may not be shown, whatever its value.
-func (s *session) hidden() []schema.Path {
-	paths := slices.Clone(s.typ.Sensitive())
-	for _, path := range s.Record.SecretPaths {
-		paths = append(paths, path)
-	}
-	return paths
-}
-
-// mask hides the parts of a value, found at a path, that are hidden.
-func mask(value any, at schema.Path, hidden []schema.Path) any {
-	if value != nil && at.Covered(hidden) {
-		return resource.Mask
-	}
-	if !at.Holds(hidden) {
-		return value
-	}
-	return resource.MapLeaves(value, func(path []string, leaf any) any {
-		// A leaf above a hidden path is the same data in another shape, such as JSON in a string.
-		if full := schema.Path(slices.Concat(at, path)); full.Covered(hidden) || full.Holds(hidden) {
-			return resource.Mask
-		}
-		return leaf
-	})
-}
-
-func (s *session) difference(one diff.Change) resource.Difference {
-	hidden := s.hidden()
-	difference := resource.Difference{
-		Path: s.typ.SpecPath(one.Path), Change: string(one.Action), Recreation: string(one.Recreation),
-		Found: mask(one.Found, one.Path, hidden), Wanted: mask(one.Wanted, one.Path, hidden),
-	}
-	if s.Record.Key.Kind == schema.KindCloudControl {
-		difference.Path = "desiredState." + strings.Join(one.Path, ".")
-	} else {
-		difference.Found, difference.Wanted = s.spelled(difference.Found, one.Path), s.spelled(difference.Wanted, one.Path)
-	}
-	return difference
-}
-
-// spelled gives a value the field names that the spec has at its path.
-func (s *session) spelled(value any, at schema.Path) any {
-	var respell func(node *schema.Node, value any) any
-	respell = func(node *schema.Node, value any) any {
-		switch value := value.(type) {
-		case []any:
-			out := make([]any, len(value))
-			for i, item := range value {
-				out[i] = respell(node.Element(), item)
-			}
-			return out
-		case resource.Fields:
-			out := make(resource.Fields, len(value))
-			for name, item := range value {
-				child := node.Child(name)
-				if node.Field(name) != nil {
-					name = schema.FieldName(name)
-				}
-				out[name] = respell(child, item)
-			}
-			return out
-		}
-		return value
-	}
-	return respell(s.typ.Root.At(at), value)
-}
-
-func (s *session) status(model resource.Fields) resource.Fields {
-	masked, _ := mask(model, nil, s.hidden()).(resource.Fields)
-	status := s.typ.Status(masked)
-	if s.Record.Key.Kind == schema.KindCloudControl {
-		status["properties"] = masked
-	}
-	return status
 }

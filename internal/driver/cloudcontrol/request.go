@@ -144,7 +144,8 @@ func (s *session) progress(op *resource.Operation, event *types.ProgressEvent, h
 			break
 		}
 		progress.Failure = awserr.ForCode(string(event.ErrorCode), failureMessage(event, hooks))
-		progress.Owned = event.ErrorCode != types.HandlerErrorCodeAlreadyExists && made(op, progress.Identifier)
+		// A hook runs before the handler, so a create that one blocks has made nothing.
+		progress.Owned = event.ErrorCode != types.HandlerErrorCodeAlreadyExists && !slices.ContainsFunc(hooks, blocks) && made(op, progress.Identifier)
 	case types.OperationStatusCancelComplete:
 		progress.Failure = &resource.Failure{Reason: resource.Error, Message: "somebody cancelled the request", Retry: resource.RetryNever}
 		progress.Owned = made(op, progress.Identifier)
@@ -177,10 +178,15 @@ func made(op *resource.Operation, identifier string) bool {
 
 var singleton = regexp.MustCompile(`^(\d{12}|[a-z]{2}(-[a-z]+)+-\d)(\|(\d{12}|[a-z]{2}(-[a-z]+)+-\d))?$`)
 
+func blocks(hook types.HookProgressEvent) bool {
+	return strings.HasSuffix(aws.ToString(hook.HookStatus), "FAILED") && aws.ToString(hook.FailureMode) != "WARN"
+}
+
 func failureMessage(event *types.ProgressEvent, hooks []types.HookProgressEvent) string {
-	message := fmt.Sprintf("%s failed: %s: %s", strings.ToLower(string(event.Operation)), event.ErrorCode, aws.ToString(event.StatusMessage))
+	cause := strings.TrimPrefix(fmt.Sprintf("%s: %s", event.ErrorCode, aws.ToString(event.StatusMessage)), ": ")
+	message := strings.ToLower(string(event.Operation)) + " failed: " + cause
 	for _, hook := range hooks {
-		if strings.HasSuffix(aws.ToString(hook.HookStatus), "FAILED") && aws.ToString(hook.FailureMode) != "WARN" {
+		if blocks(hook) {
 			message += fmt.Sprintf("; hook %s: %s", aws.ToString(hook.HookTypeName), aws.ToString(hook.HookStatusMessage))
 		}
 	}

@@ -57,7 +57,7 @@ func (s *session) schema(ctx context.Context, version string, maxAge time.Durati
 
 func (s *session) describe(ctx context.Context, version string) (*schema.Type, error) {
 	r := s.Record
-	out, err := cloudformation.NewFromConfig(s.AWS).DescribeType(ctx, &cloudformation.DescribeTypeInput{
+	out, err := s.cloudFormation().DescribeType(ctx, &cloudformation.DescribeTypeInput{
 		Type: types.RegistryTypeResource, TypeName: &r.TypeName, VersionId: optional(version),
 	})
 	if awserr.Is(err, "TypeNotFoundException") || err == nil && out.DeprecatedStatus == types.DeprecatedStatusDeprecated {

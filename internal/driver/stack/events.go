@@ -34,7 +34,7 @@ func rollingBack(event types.StackEvent) bool {
 func opens(event types.StackEvent) bool {
 	return ofStack(event) && slices.Contains([]types.ResourceStatus{
 		types.ResourceStatusCreateInProgress, types.ResourceStatusUpdateInProgress, types.ResourceStatusImportInProgress, types.ResourceStatusDeleteInProgress,
-	}, event.ResourceStatus) && event.DetailedStatus == ""
+	}, event.ResourceStatus) && event.DetailedStatus == "" && event.HookType == nil
 }
 
 // history reads a stack's events back to the first that passes a test, and returns them oldest first.
@@ -138,7 +138,28 @@ func (s *session) failures(ctx context.Context, events []types.StackEvent, end t
 			stuck = append(stuck, cause)
 		}
 	}
+	// A hook on the whole stack fails it before any resource.
+	if at := slices.IndexFunc(events, blockedByHook); at >= 0 && first == nil {
+		first = &failure{path: aws.ToString(events[at].LogicalResourceId), typeName: aws.ToString(events[at].ResourceType), status: "blocked"}
+	}
+	if first != nil {
+		first.reason = strings.TrimPrefix(first.reason+hookMessages(events), "; ")
+	}
 	return first, stuck, nil
+}
+
+func blockedByHook(event types.StackEvent) bool {
+	return strings.HasSuffix(string(event.HookStatus), "FAILED") && event.HookFailureMode != types.HookFailureModeWarn
+}
+
+// hookMessages is what the hooks said. A failed resource's own event only names them.
+func hookMessages(events []types.StackEvent) (text string) {
+	for _, event := range events {
+		if said := fmt.Sprintf("; hook %s: %s", aws.ToString(event.HookType), aws.ToString(event.HookStatusReason)); blockedByHook(event) && !strings.Contains(text, said) {
+			text += said
+		}
+	}
+	return text
 }
 
 // rootCause follows a failure into nested stacks: to the first there, or to the
@@ -167,6 +188,6 @@ func (s *session) rootCause(ctx context.Context, event types.StackEvent, latest 
 	if cause, err = s.rootCause(ctx, events[at], latest); !strings.Contains(cause.id, ".") {
 		cause.id = aws.ToString(events[at].StackName) + "." + cause.id
 	}
-	cause.path = id + "/" + cause.path
+	cause.path, cause.reason = id+"/"+cause.path, cause.reason+hookMessages(events)
 	return cause, err
 }

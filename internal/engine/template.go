@@ -1,0 +1,29 @@
+package engine
+
+import (
+	"context"
+
+	"konverge/internal/driver"
+	"konverge/internal/resource"
+)
+
+// Template reads the template that a record's object has generated. It saves nothing.
+func (e *Engine) Template(ctx context.Context, key resource.Key) (string, error) {
+	entry, err := e.Store.Get(ctx, key)
+	if err != nil {
+		return "", err
+	}
+	if entry.Object == nil {
+		return "", resource.Block(resource.NotFound, "%s has nothing in AWS yet", key.Short())
+	}
+	s := newStep(e.NewBatch(), entry, trigger{}, false)
+	s.preview = &preview{}
+	if err := s.connectPinned(ctx); err != nil {
+		return "", err
+	}
+	generator, ok := s.session.(driver.Generator)
+	if !ok {
+		return "", resource.Block(resource.Error, "%s generates no template", key.Short())
+	}
+	return generator.Template(ctx, *entry.Object)
+}
