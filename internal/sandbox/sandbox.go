@@ -67,6 +67,7 @@ type Sandbox struct {
 	identities     *sts.Service
 	resources      *cloudcontrol.Store
 	cloudFormation *cloudformation.Service
+	systems        *ssm.Service
 
 	deadLetters []*sqs.Queue
 	calls       []Call
@@ -113,9 +114,14 @@ func (s *Sandbox) startServices() {
 		World: world, Schemas: options.Schemas, Resources: s.resources, Objects: s.buckets, Bus: s.bus, Latency: options.Latency,
 		ReplayConflicts: options.ReplayConflicts, NoUpdatesWording: options.NoUpdatesWording,
 	})
+	control.Hooks = s.cloudFormation.CloudControlHooks
+	s.systems = ssm.New(world)
+	s.systems.Latency = options.Latency
+	s.systems.StandBehind(s.resources)
+	s.seedPackages()
 	s.services = map[string]wire.Service{
 		"cloudcontrol": control, "cloudformation": s.cloudFormation, "dynamodb": s.tables, "eventbridge": s.bus, "s3": s.buckets,
-		"secretsmanager": secretsmanager.New(world), "sfn": s.machines, "sqs": s.queues, "ssm": ssm.New(world), "sts": s.identities,
+		"secretsmanager": secretsmanager.New(world), "sfn": s.machines, "sqs": s.queues, "ssm": s.systems, "sts": s.identities,
 	}
 	s.hookFaults()
 }
@@ -217,3 +223,11 @@ type noSchemas struct{}
 
 func (noSchemas) TypeNames() []string       { return nil }
 func (noSchemas) Raw(string) ([]byte, bool) { return nil, false }
+
+// SetJudge decides for every hook from now on, in place of its rules or its function.
+func (s *Sandbox) SetJudge(judge cloudformation.Judge) {
+	s.world.Do(func() { s.cloudFormation.Judge = judge })
+}
+
+// SetNodes replaces the instances on which SSM runs documents.
+func (s *Sandbox) SetNodes(nodes []ssm.Node) { s.world.Do(func() { s.systems.Nodes = nodes }) }

@@ -33,7 +33,8 @@ type request struct {
 	token, operation, status string
 	identifier               string
 	code, message            string
-	model                    Model
+	model, desired           Model
+	hooks                    []HookResult
 	made, changed            time.Time
 	digest                   [sha256.Size]byte
 	timer                    *sim.Timer
@@ -99,6 +100,7 @@ func (s *Service) planCreate(q *request, t *Type, in *mutation) error {
 	if err := t.Validate(desired); err != nil {
 		return err
 	}
+	q.desired = desired
 	q.run = func(who *iam.Principal) (Resource, error) { return s.store.Create(who, q.Target, desired) }
 	return s.claim(q, identifier(t.doc.PrimaryIdentifier, desired))
 }
@@ -112,7 +114,7 @@ func (s *Service) planUpdate(q *request, t *Type, in *mutation) error {
 		return notFound(q.Target, q.identifier)
 	}
 	desired, err := t.patched(live.Properties, in.PatchDocument)
-	q.model = t.Visible(desired)
+	q.model, q.desired = t.Visible(desired), desired
 	q.run = func(who *iam.Principal) (Resource, error) {
 		return s.store.Update(who, q.Target, q.identifier, desired)
 	}
@@ -130,6 +132,13 @@ func (s *Service) start(q *request, who *iam.Principal) {
 	q.token = s.world.UUID()
 	s.requests[q.token], s.busy[address{q.Target, q.identifier}], s.made = q, q, append(s.made, q)
 	q.timer = s.world.After(cmp.Or(s.store.Behaviour(q.Target, q.identifier).Latency, s.Latency), func() {
+		if s.Hooks != nil {
+			q.hooks = s.Hooks(q.Target, q.operation, q.desired)
+		}
+		if q.message = HookFailure(q.hooks); q.message != "" {
+			s.finish(q, "FAILED")
+			return
+		}
 		result, err := q.run(who)
 		s.finish(q, "SUCCESS")
 		if err == nil {
@@ -157,6 +166,9 @@ func (s *Service) progress(q *request) wire.Object {
 	event := wire.Object{
 		"TypeName": q.TypeName, "RequestToken": q.token, "Operation": q.operation, "OperationStatus": q.status, "EventTime": wire.Epoch(q.changed),
 	}.With("Identifier", q.identifier).With("ErrorCode", q.code).With("StatusMessage", q.message)
+	if q.hooks != nil {
+		event["HooksRequestToken"] = q.token
+	}
 	if q.status != inProgress {
 		return event
 	}
@@ -180,7 +192,11 @@ func (s *Service) getStatus(r *wire.Request, in *tokenInput) (wire.Object, error
 	if !s.visible(r, q) {
 		return nil, wire.Errorf("RequestTokenNotFoundException", "Request with token %s was not found", in.RequestToken)
 	}
-	return wire.Object{"ProgressEvent": s.progress(q)}, nil
+	hooks := []wire.Object{}
+	for _, result := range q.hooks {
+		hooks = append(hooks, result.event())
+	}
+	return wire.Object{"ProgressEvent": s.progress(q), "HooksProgressEvent": hooks}, nil
 }
 
 func (s *Service) cancel(r *wire.Request, in *tokenInput) (wire.Object, error) {

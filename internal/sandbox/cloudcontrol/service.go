@@ -28,6 +28,7 @@ type Service struct {
 	Latency time.Duration
 	// ReplayConflicts answers an identical replay with a conflict, not with the first request.
 	ReplayConflicts bool
+	Hooks           Hooks
 
 	world    *sim.World
 	store    *Store

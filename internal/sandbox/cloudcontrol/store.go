@@ -65,6 +65,8 @@ type Store struct {
 	schemas    Schemas
 	types      map[string]*Type
 	quirks     map[string]Quirk
+	manners    map[string]Manner
+	asker      *iam.Principal // of the handler that is running
 	resources  *btree.BTreeG[*Resource]
 	unique     map[address]string // identifiers, by any other unique key
 	stale      map[address]*Resource
@@ -81,7 +83,7 @@ type address struct {
 // NewStore returns an empty store.
 func NewStore(world *sim.World, schemas Schemas) *Store {
 	return &Store{
-		world: world, schemas: schemas, types: map[string]*Type{}, quirks: map[string]Quirk{},
+		world: world, schemas: schemas, types: map[string]*Type{}, quirks: map[string]Quirk{}, manners: map[string]Manner{},
 		unique: map[address]string{}, stale: map[address]*Resource{},
 		resources: btree.NewG(16, func(a, b *Resource) bool {
 			return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.Region, b.Region),
@@ -226,13 +228,18 @@ func (s *Store) handle(who *iam.Principal, t *Type, operation string, before, af
 		return Resource{}, script.failure(subject)
 	}
 	if quirk := s.quirks[t.Name]; quirk != nil {
+		s.asker = who
 		if err := quirk(s, before, after); err != nil {
 			return Resource{}, err
 		}
 	}
+	manner := s.manners[t.Name]
+	if operation == Delete && manner.Stays {
+		after = before
+	}
 	if operation == Create {
 		after.Identifier = identifier(t.doc.PrimaryIdentifier, after.Properties)
-		if s.Behaviour(after.Target, after.Identifier).Overwrites {
+		if s.Behaviour(after.Target, after.Identifier).Overwrites || manner.Upserts {
 			before = s.find(after.Target, after.Identifier)
 		}
 	}

@@ -35,6 +35,9 @@ func (o *operation) apply(st *stack) error {
 			old, verb = nil, "CREATE"
 		}
 		m, err := e.member(id)
+		if err == nil && (old == nil || len(changedProperties(old.properties, m.properties)) > 0) {
+			err = o.passHooks(st, m, verb)
+		}
 		switch {
 		case err != nil:
 		case old == nil:

@@ -152,6 +152,7 @@ func (s *Service) findChangeSet(r *wire.Request, stackName, name string) (*chang
 
 func (s *Service) forget(cs *changeSet) {
 	delete(s.changeSets, cs.id)
+	s.Resources.Drop(cs.stack.target(changeSetType), cs.id)
 	for _, child := range cs.children {
 		s.forget(child)
 	}

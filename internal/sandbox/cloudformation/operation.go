@@ -41,7 +41,10 @@ func (o *operation) after(quarters int, phase func()) {
 func (o *operation) deploy(st *stack, next spec, verb string) {
 	o.open(st, next, verb)
 	o.after(2, func() {
-		err := o.apply(st)
+		err := o.passHooks(st, nil, verb)
+		if err == nil {
+			err = o.apply(st)
+		}
 		if err != nil {
 			o.fail(st, verb, err)
 			return

@@ -2,7 +2,6 @@ package cloudformation
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -17,9 +16,12 @@ type typeDescription struct {
 	Arn, Type, TypeName, Schema                    string
 	ProvisioningType, DeprecatedStatus, Visibility string
 	IsDefaultVersion                               bool
+	DefaultVersionID                               string `xml:"DefaultVersionId,omitempty"`
 }
 
-func (s *Service) describeType(r *wire.Request, in *struct{ Type, TypeName, Arn string }) (*typeDescription, error) {
+type describeTypeInput struct{ Type, TypeName, Arn, VersionID string }
+
+func (s *Service) describeType(r *wire.Request, in *describeTypeInput) (*typeDescription, error) {
 	if err := r.Allow("cloudformation:DescribeType", "*"); err != nil {
 		return nil, err
 	}
@@ -27,15 +29,18 @@ func (s *Service) describeType(r *wire.Request, in *struct{ Type, TypeName, Arn 
 	if in.Arn == "" && (in.Type == "" || in.TypeName == "") {
 		return nil, wire.Errorf("CFNRegistryException", "You must specify either TypeName and Type, or Arn.")
 	}
+	if private := s.describeExtension(r, in); private != nil {
+		return private, nil
+	}
 	schema, ok := s.Schemas.Raw(name)
 	if !ok || cmp.Or(in.Type, "RESOURCE") != "RESOURCE" {
-		return nil, wire.StatusErrorf(http.StatusNotFound, "TypeNotFoundException", "The type '%s' cannot be found.", name)
+		return nil, typeNotFound(name)
 	}
 	t, err := s.Resources.Type(name)
 	if err != nil {
 		return nil, err
 	}
-	return &typeDescription{typeARN(r, name), "RESOURCE", name, string(schema), t.Provisioning(), "LIVE", "PUBLIC", true}, nil
+	return &typeDescription{typeARN(r, name), "RESOURCE", name, string(schema), t.Provisioning(), "LIVE", "PUBLIC", true, ""}, nil
 }
 
 type listTypesInput struct {
@@ -60,7 +65,7 @@ func (s *Service) listTypes(r *wire.Request, in *listTypesInput) (out typeList, 
 	if in.MaxResults < 0 || in.MaxResults > 100 {
 		return out, wire.Invalid("Value '%d' at 'maxResults' failed to satisfy constraint: Member must be between 1 and 100", in.MaxResults)
 	}
-	// Visibility is PRIVATE unless it is given, and every type here is AWS's own.
+	// Visibility is PRIVATE unless it is given, and only AWS's own types are listed.
 	if in.Visibility != "PUBLIC" || in.DeprecatedStatus == "DEPRECATED" ||
 		cmp.Or(in.Type, "RESOURCE") != "RESOURCE" || cmp.Or(in.Filters.Category, "AWS_TYPES") != "AWS_TYPES" {
 		return out, nil

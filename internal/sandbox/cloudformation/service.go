@@ -40,6 +40,10 @@ type Service struct {
 	Config
 	// Deployment is the stack that the sandbox itself stands for.
 	Deployment Stack
+	// Judge decides for every hook. With none, all hooks pass.
+	Judge Judge
+
+	extensions, deregistered, published map[string]*extension // by ARN
 
 	stacks     []*stack              // oldest first, the deleted included
 	byID       map[string]*stack     // by ARN
@@ -57,9 +61,18 @@ func New(config Config) *Service {
 		Config: config, byID: map[string]*stack{}, byName: map[location]*stack{},
 		changeSets: map[string]*changeSet{}, detections: map[string]*detection{}, kinds: map[string]*schema.Type{},
 	}
+	s.extensions, s.deregistered, s.published = map[string]*extension{}, map[string]*extension{}, map[string]*extension{}
+	s.standBehindRegistryTypes()
+	s.standBehindHooks()
+	s.Resources.SetQuirk(changeSetType, s.changeSetResource)
+	s.Resources.SetQuirk(generatedType, s.generatedTemplate)
 	s.Query = wire.Query{Namespace: "http://cloudformation.amazonaws.com/doc/2010-05-15/", Operations: map[string]wire.Handler{
-		"DescribeType": wire.QueryOp(s.describeType),
-		"ListTypes":    wire.QueryOp(s.listTypes),
+		"DescribeType":     wire.QueryOp(s.describeType),
+		"ListTypes":        wire.QueryOp(s.listTypes),
+		"ListTypeVersions": wire.QueryOp(s.listTypeVersions),
+
+		"DescribeGeneratedTemplate": wire.QueryOp(s.describeGenerated),
+		"GetGeneratedTemplate":      wire.QueryOp(s.getGenerated),
 
 		"CreateStack":                 withSpec(s.createStack),
 		"UpdateStack":                 withSpec(s.updateStack),

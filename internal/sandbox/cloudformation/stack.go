@@ -159,6 +159,8 @@ type event struct {
 	ResourceType, ResourceStatus string
 	ResourceStatusReason         string `xml:",omitempty"`
 	ClientRequestToken           string `xml:",omitempty"`
+
+	HookType, HookStatus, HookStatusReason, HookFailureMode string `xml:",omitempty"`
 }
 
 // setStatus moves a stack to a status, and announces it.

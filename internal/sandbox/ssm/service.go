@@ -1,4 +1,4 @@
-// Package ssm simulates Systems Manager's Parameter Store.
+// Package ssm simulates Systems Manager: parameters, documents and associations.
 package ssm
 
 import (
@@ -25,8 +25,14 @@ var parameterName = regexp.MustCompile(`^([\w.-]+|(/[\w.-]+){1,15})$`)
 // Service is Systems Manager.
 type Service struct {
 	wire.JSON
-	world      *sim.World
-	parameters map[string][]parameter // versions, oldest first, by ARN
+	// Latency is how long a document runs.
+	Latency time.Duration
+	Nodes   []Node
+
+	documents    map[string]int          // the latest version, by ARN
+	associations map[string]*association // by ARN
+	world        *sim.World
+	parameters   map[string][]parameter // versions, oldest first, by ARN
 }
 
 type parameter struct {
@@ -36,11 +42,15 @@ type parameter struct {
 
 // New returns the service with no parameters.
 func New(world *sim.World) *Service {
-	s := &Service{world: world, parameters: map[string][]parameter{}}
+	s := &Service{world: world, parameters: map[string][]parameter{}, documents: map[string]int{}, associations: map[string]*association{}, Nodes: fleet}
 	s.JSON = wire.JSON{Version: "1.1", Operations: map[string]wire.Handler{
 		"PutParameter":    wire.JSONOp(s.putParameter),
 		"GetParameter":    wire.JSONOp(s.getParameter),
 		"DeleteParameter": wire.JSONOp(s.deleteParameter),
+
+		"DescribeDocument":              wire.JSONOp(s.describeDocument),
+		"DescribeAssociation":           wire.JSONOp(s.describeAssociation),
+		"DescribeAssociationExecutions": wire.JSONOp(s.describeExecutions),
 	}}
 	return s
 }
