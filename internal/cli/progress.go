@@ -127,8 +127,11 @@ func (p *progress) finish(ctx context.Context, err error) error {
 	if err != nil && !timedOut && ctx.Err() == nil {
 		return err
 	}
-	if p.live {
-		p.out.Table(progressTable(slices.DeleteFunc(slices.Clone(rows), func(row await.Row) bool { return row.Outcome >= await.Moving })))
+	if _, height, live := p.out.Size(); live {
+		// More than a screenful of what went well is only counted.
+		p.out.Table(progressTable(slices.DeleteFunc(slices.Clone(rows), func(row await.Row) bool {
+			return row.Outcome >= await.Moving || row.Outcome == await.Done && len(rows) > height
+		})))
 	}
 	for _, row := range rows {
 		if row.Outcome >= await.Moving {

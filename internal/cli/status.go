@@ -158,7 +158,9 @@ func (o *overview) add(entry *store.Entry) {
 		}
 	}
 	if entry.Approval.Open() {
-		n.Digest = entry.Approval.Digest
+		if n.Digest = entry.Approval.Digest; entry.Approval.Optional {
+			n.Message = "it is Ready as it is; approving it executes its changes"
+		}
 		o.Approvals = append(o.Approvals, n)
 	}
 	if drifted(&entry.Record) {

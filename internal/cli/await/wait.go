@@ -158,7 +158,7 @@ func (w *Wait) moving() []resource.Key {
 // mayBeWoken reports whether a resource is stalled or held and something else could yet free it.
 func (w *Wait) mayBeWoken() bool {
 	for key, g := range w.goals {
-		if entry := w.records[key]; g.row.Outcome >= Held && entry != nil && (len(entry.Links) > 0 || len(w.goals) > 1) {
+		if entry := w.records[key]; g.row.Outcome == Held || g.row.Outcome == Failed && entry != nil && (len(entry.Links) > 0 || len(w.goals) > 1) {
 			return true
 		}
 	}

@@ -42,6 +42,9 @@ var (
 	noted    = Faint.Of("#")
 )
 
+// marks are those of CloudFormation's words for a change. Any other is a modification.
+var marks = map[string]Span{"Add": added, "Remove": removed, "Import": Cyan.Of("<="), "Dynamic": Yellow.Of("?")}
+
 type look struct{ mark, words Span }
 
 var actionLooks = map[resource.Action]look{
@@ -106,7 +109,6 @@ func Replaces(part resource.PartChange) bool {
 }
 
 func partLines(part resource.PartChange) []Line {
-	marks := map[string]Span{"Add": added, "Remove": removed, "Import": Cyan.Of("<="), "Dynamic": Yellow.Of("?")}
 	first := Line{1, cmp.Or(marks[part.Action], modified), []Span{Bold.Of(part.Name)}}
 	facts := labelled("", part.Type, "", part.Action, "id ", part.PhysicalID, "replacement ", part.Replacement, "policy ", part.PolicyAction, "drift ", part.DriftStatus)
 	switch {
@@ -143,13 +145,8 @@ func Differences(depth int, differences []resource.Difference) []Line {
 
 func differenceLines(depth int, d resource.Difference) []Line {
 	found, wanted := value(d.Found), value(d.Wanted)
-	first := Line{depth, modified, Cells(cmp.Or(d.Path, d.Name, d.Attribute))}
+	first := Line{depth, cmp.Or(marks[d.Change], modified), Cells(cmp.Or(d.Path, d.Name, d.Attribute))}
 	var block []Line
-	if d.Change == "Add" {
-		first.Mark = added
-	} else if d.Change == "Remove" {
-		first.Mark = removed
-	}
 	switch before, after := textLines(d.Found), textLines(d.Wanted); {
 	case d.Found == nil && d.Wanted == nil:
 	case len(before) > 1 || len(after) > 1:
