@@ -28,7 +28,7 @@ run() { printf '$ %s\n' "$*"; "$@"; }
 
 say "Push the examples, and wait until AWS matches them."
 run konverge apply examples --wait
-run konverge get -A
+run konverge get -l app=worker
 
 say "Raise a queue's visibility timeout. See the change, then make it."
 sed 's/visibilityTimeout: 60/visibilityTimeout: 120/' "$top/examples/app/queues.yaml" >examples/app/queues.yaml

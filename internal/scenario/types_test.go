@@ -3,6 +3,7 @@ package scenario
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +15,10 @@ import (
 	"konverge/internal/schema"
 	"konverge/internal/schema/sample"
 )
+
+// needsMoreThanASchema are the types that the sandbox refuses to make from
+// made-up values: they need a package, a document or a template. TestExamples has them.
+var needsMoreThanASchema = regexp.MustCompile(`^AWS::(CloudFormation::(\w+Version|HookTypeConfig|TypeActivation|Publisher|ChangeSet)|SSM::Association)$`)
 
 // TestEveryType takes types through create, a quiet check, a change and delete:
 // all those of the archive in KONVERGE_SCHEMAS, else a sample of the catalog.
@@ -29,7 +34,7 @@ func TestEveryType(t *testing.T) {
 	}
 	var types []*schema.Type
 	for i, name := range catalog.TypeNames() {
-		if typ, ok := catalog.Type(name); i%stride == 0 && ok && typ.Provisionable() {
+		if typ, ok := catalog.Type(name); i%stride == 0 && ok && typ.Provisionable() && !needsMoreThanASchema.MatchString(name) {
 			types = append(types, typ)
 		}
 	}

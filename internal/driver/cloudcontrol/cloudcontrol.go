@@ -92,11 +92,21 @@ func opaque(text string) bool { return secret.Holds(text) || strings.Contains(te
 // Bind implements driver.Session.
 func (s *session) Bind(ctx context.Context, spec resource.Fields) (driver.Desired, error) {
 	want, err := s.bind(ctx, spec, schemaKept)
-	if blocked, ok := resource.AsBlocked(err); ok && blocked.Reason == resource.InvalidSpec {
+	if invalid(err) != nil {
 		// The spec may use a property that is newer than our copy of the schema.
-		return s.bind(ctx, spec, schemaFresh)
+		want, err = s.bind(ctx, spec, schemaFresh)
+	}
+	if blocked := invalid(err); blocked != nil && s.private() && s.now().Sub(s.Record.State.Since) < time.Hour {
+		blocked.Recheck = s.registryRecheck() // Its next version may be in the same push.
 	}
 	return want, err
+}
+
+func invalid(err error) *resource.Blocked {
+	if blocked, ok := resource.AsBlocked(err); ok && blocked.Reason == resource.InvalidSpec {
+		return blocked
+	}
+	return nil
 }
 
 func (s *session) bind(ctx context.Context, spec resource.Fields, maxAge time.Duration) (driver.Desired, error) {

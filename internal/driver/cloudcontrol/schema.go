@@ -35,7 +35,7 @@ type cachedSchema struct {
 // schema asks the target account and region, which is the authority.
 func (s *session) schema(ctx context.Context, version string, maxAge time.Duration) (*schema.Type, error) {
 	r := s.Record
-	if !strings.HasPrefix(r.TypeName, "AWS::") && !r.Ready() {
+	if s.private() && !r.Ready() {
 		maxAge = schemaFresh
 	}
 	slot, _ := s.schemas.LoadOrStore(schemaKey{r.Target.AccountID, r.Target.Region, r.TypeName, version}, &cachedSchema{})
@@ -55,6 +55,13 @@ func (s *session) schema(ctx context.Context, version string, maxAge time.Durati
 	return cached.typ, nil
 }
 
+func (s *session) private() bool { return !strings.HasPrefix(s.Record.TypeName, "AWS::") }
+
+// registryRecheck is when to look again for a change of the registry, which nothing announces.
+func (s *session) registryRecheck() time.Duration {
+	return min(max(s.now().Sub(s.Record.State.Since)/4, schemaFresh), 15*time.Minute)
+}
+
 func (s *session) describe(ctx context.Context, version string) (*schema.Type, error) {
 	r := s.Record
 	out, err := s.cloudFormation().DescribeType(ctx, &cloudformation.DescribeTypeInput{
@@ -62,9 +69,8 @@ func (s *session) describe(ctx context.Context, version string) (*schema.Type, e
 	})
 	if awserr.Is(err, "TypeNotFoundException") || err == nil && out.DeprecatedStatus == types.DeprecatedStatusDeprecated {
 		// Another manifest of the same push may be registering it.
-		recheck := min(max(s.now().Sub(r.State.Since)/4, 5*time.Second), 15*time.Minute)
 		return nil, resource.Block(resource.ReferenceNotReady, "waiting for type %s, which is not in the registry of %s in %s; check its name, or register or activate it",
-			r.TypeName, r.Target.AccountID, r.Target.Region).After(recheck)
+			r.TypeName, r.Target.AccountID, r.Target.Region).After(s.registryRecheck())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the schema of %s: %w", r.TypeName, err)
