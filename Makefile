@@ -1,14 +1,15 @@
 FUNCTIONS := ingest wake sweep request reconcile poll
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS   := -s -w -X konverge/internal/cli.Version=$(VERSION)
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 PREFIX    ?= $(HOME)/.local
 # The sandbox's copy of the template, since go:embed cannot reach the top level.
 EMBEDDED  := internal/sandbox/shipped/template.yaml
 
-.PHONY: build functions demo test soak lint deploy install catalog clean $(EMBEDDED)
+.PHONY: build functions demo test soak lint deploy dist install catalog clean $(EMBEDDED)
 
 build: $(EMBEDDED) ## bin/konverge
-	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/konverge ./cmd/konverge
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/konverge ./cmd/konverge
 
 functions: ## build/<function>/bootstrap, for Lambda on arm64
 	@mkdir -p build/.bin
@@ -31,6 +32,18 @@ lint:
 
 deploy: functions ## sam deploy; SAM_FLAGS adds to its flags
 	sam deploy $(SAM_FLAGS)
+
+dist: functions $(EMBEDDED) ## dist/: the CLI for each of PLATFORMS, and a bundle that sam deploy takes without Go
+	rm -rf dist && mkdir -p dist/stage/konverge-deploy/infra
+	cp -R template.yaml samconfig.toml LICENSE build dist/stage/konverge-deploy
+	cp infra/*.json infra/*.yaml dist/stage/konverge-deploy/infra
+	tar -czf dist/konverge-$(VERSION)-deploy.tar.gz -C dist/stage konverge-deploy
+	set -e; for platform in $(PLATFORMS); do \
+		mkdir dist/stage/$$platform && cp LICENSE dist/stage/$$platform; \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -ldflags '$(LDFLAGS)' -o dist/stage/$$platform/ ./cmd/konverge; \
+		(cd dist/stage/$$platform && tar -czf ../../konverge-$(VERSION)-$$platform.tar.gz *); \
+	done
+	rm -rf dist/stage
 
 install: build ## The CLI, into PREFIX/bin
 	mkdir -p $(PREFIX)/bin

@@ -23,8 +23,8 @@ func (w *wanted) cause() string {
 	return resource.Digest(resource.Applied{Generation: w.applied.Generation, Digest: w.Digest})
 }
 
-// dependencies are the resources that a record's declaration names, in order.
-func dependencies(r *resource.Record) ([]resource.Key, []resource.Problem) {
+// Dependencies are the resources that a record's declaration names, in order.
+func Dependencies(r *resource.Record) ([]resource.Key, []resource.Problem) {
 	references, problems := manifest.References(schema.Expand(r.Key.Kind, r.Desired.Spec), r.Key.Namespace)
 	keys := slices.Clone(r.Desired.Policy.DependsOn)
 	for _, ref := range references {
@@ -42,7 +42,7 @@ func (s *step) prepare(ctx context.Context) (*wanted, error) {
 		return s.prepared, nil
 	}
 	r := s.record
-	targets, problems := dependencies(r)
+	targets, problems := Dependencies(r)
 	if err := errors.Join(s.linkNamespace(ctx), s.link(ctx, targets...)); err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func (e *Engine) Preview(ctx context.Context, records []*resource.Record, id str
 		}
 		forecast := &Forecast{Key: key, File: r.Desired.File, Plan: resource.Plan{Action: resource.ActionNone}}
 		p.forecasts[key] = forecast
-		targets, _ := dependencies(r)
+		targets, _ := Dependencies(r)
 		for _, target := range targets {
 			visit(target)
 		}
@@ -205,7 +205,7 @@ func (s *step) previewHolds(ctx context.Context) error {
 		if planned == nil {
 			return dependent.Declared()
 		}
-		targets, _ := dependencies(planned)
+		targets, _ := Dependencies(planned)
 		return planned.Declared() && (slices.Contains(targets, r.Key) || planned.Applied != nil && r.Key.Global() && slices.Contains(planned.Applied.Uses, r.Key))
 	})
 	if err != nil {

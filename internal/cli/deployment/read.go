@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"konverge/internal/bucket"
+	"konverge/internal/engine"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
 	"konverge/internal/store"
@@ -74,15 +75,8 @@ func (c *Client) Readable(ctx context.Context, keys []resource.Key) (map[resourc
 
 // Dependencies are the resources that a record's declaration refers to or depends on.
 func Dependencies(r *resource.Record) []resource.Key {
-	references, _ := manifest.References(r.Desired.Spec, r.Key.Namespace)
-	keys := slices.Clone(r.Desired.Policy.DependsOn)
-	for _, ref := range references {
-		if ref.Source == manifest.FromResource {
-			keys = append(keys, ref.Target)
-		}
-	}
-	slices.SortFunc(keys, resource.Key.Compare)
-	return slices.Compact(keys)
+	keys, _ := engine.Dependencies(r)
+	return keys
 }
 
 // optional reads an object that may not exist. S3 can answer 403 for a missing key

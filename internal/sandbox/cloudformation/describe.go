@@ -172,6 +172,10 @@ type resourceList struct {
 }
 
 func (s *Service) listStackResources(r *wire.Request, in *pagedInput) (resourceList, error) {
+	if s.isDeployment(r, in.StackName) {
+		// Its parts are not in the Cloud Control store either.
+		return resourceList{}, r.Allow("cloudformation:ListStackResources", s.Deployment.ID)
+	}
 	st, err := s.find(r, in.StackName)
 	if err != nil {
 		return resourceList{}, err

@@ -32,12 +32,18 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: Other accounts that may read staged templates.
+  CreateDashboard:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: Whether to make a CloudWatch dashboard, which AWS charges for by the month.
   AlarmTopicArn:
     Type: String
     Default: ""
     Description: An SNS topic for the deployment's alarms.
 
 Conditions:
+  HasDashboard: !Equals [!Ref CreateDashboard, "true"]
   HasDefaultRolePolicies: !Not [!Equals [!Join ["", !Ref DefaultRolePolicyArns], ""]]
   HasReaderOrganization: !Not [!Equals [!Ref TemplateReaderOrganizationId, ""]]
   HasReaderAccounts: !Not [!Equals [!Join ["", !Ref TemplateReaderAccountIds], ""]]
@@ -678,6 +684,32 @@ Resources:
       Threshold: 1
       TreatMissingData: breaching
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Condition: HasDashboard
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Resources", "region": "${AWS::Region}", "stat": "Maximum", "period": 300, "metrics": [
+            ["konverge", "Stalled", "Deployment", "${AWS::StackName}"],
+            ["konverge", "Overdue", "Deployment", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Queued", "region": "${AWS::Region}", "stat": "Maximum", "period": 300, "metrics": [
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${WorkQueue.QueueName}"],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${BackgroundQueue.QueueName}"],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadKeys.QueueName}"],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadEvents.QueueName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Function errors", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
+            ["AWS/Lambda", "Errors", "FunctionName", "${Ingest}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${Reconcile}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${Poll}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${Request}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${Sweep}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${Wake}"]]}},
+          {"type": "log", "width": 24, "height": 8, "properties": {"title": "Status changes", "region": "${AWS::Region}",
+            "query": "SOURCE '${Logs}' | filter ispresent(reason) | fields @timestamp, key, reason, message | sort @timestamp desc | limit 100"}}
+        ]}
 
 Outputs:
   ManifestBucket:

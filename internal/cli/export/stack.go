@@ -1,0 +1,184 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+)
+
+// readStacks lists the stacks, and notes what each manages.
+func (e *Exporter) readStacks(ctx context.Context) (stacks []types.Stack, err error) {
+	for pages := cloudformation.NewDescribeStacksPaginator(e.formation, &cloudformation.DescribeStacksInput{}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		stacks = append(stacks, page.Stacks...)
+	}
+	e.inStacks = map[[2]string]string{}
+	for _, stack := range stacks {
+		why := "managed by stack " + aws.ToString(stack.StackName)
+		if aws.ToString(stack.StackName) == e.Deployment {
+			why = "a part of konverge"
+			e.inStacks[[2]string{"AWS::CloudFormation::Stack", aws.ToString(stack.StackId)}] = why
+		}
+		for pages := cloudformation.NewListStackResourcesPaginator(e.formation, &cloudformation.ListStackResourcesInput{StackName: stack.StackId}); pages.HasMorePages(); {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				return nil, err
+			}
+			for _, r := range page.StackResourceSummaries {
+				e.inStacks[[2]string{aws.ToString(r.ResourceType), aws.ToString(r.PhysicalResourceId)}] = why
+			}
+		}
+	}
+	return stacks, nil
+}
+
+// common is what a stack's spec and a StackSet's share.
+type common struct {
+	Capabilities []types.Capability `json:"capabilities,omitempty"`
+	Tags         map[string]string  `json:"tags,omitempty"`
+}
+
+func commonOf(capabilities []types.Capability, tags []types.Tag) common {
+	c := common{capabilities, map[string]string{}}
+	for _, tag := range tags {
+		if key := aws.ToString(tag.Key); !strings.HasPrefix(key, "aws:") {
+			c.Tags[key] = aws.ToString(tag.Value)
+		}
+	}
+	return c
+}
+
+// addTemplated adds a stack or a StackSet. A NoEcho value cannot be read, so it
+// becomes a reference, and the resource waits until that secret exists.
+func (e *Exporter) addTemplated(kind, name string, spec resource.Fields, body *string, parameters []types.Parameter, notes ...string) {
+	spec = literal(spec)
+	spec["templateBody"] = aws.ToString(body)
+	values, hidden := resource.Fields{}, resource.Fields{}
+	for _, parameter := range parameters {
+		key := aws.ToString(parameter.ParameterKey)
+		if values[key] = aws.ToString(parameter.ParameterValue); values[key] == "****" {
+			hidden[key] = fmt.Sprintf("${{ secret:%s/%s }}", name, key)
+			notes = append(notes, fmt.Sprintf("parameter %s is NoEcho: put its present value in the secret %s/%s", key, name, key))
+		}
+	}
+	if values = literal(values); len(values) > 0 {
+		maps.Copy(values, hidden)
+		spec["parameters"] = values
+	}
+	e.add(kind, name, name, spec, notes)
+}
+
+func (e *Exporter) stacks(ctx context.Context, stacks []types.Stack, identifier string) error {
+	if identifier != "" {
+		stacks = slices.DeleteFunc(slices.Clone(stacks), func(s types.Stack) bool {
+			return aws.ToString(s.StackName) != identifier && aws.ToString(s.StackId) != identifier
+		})
+		if len(stacks) == 0 {
+			return fmt.Errorf("there is no stack %s", identifier)
+		}
+	}
+	for _, stack := range stacks {
+		if err := e.stack(ctx, stack.StackId); err != nil {
+			e.fail(schema.KindStack+" "+aws.ToString(stack.StackName), err)
+		}
+	}
+	return nil
+}
+
+func (e *Exporter) stack(ctx context.Context, id *string) error {
+	if managed, err := e.managed(ctx, schema.KindStack, "AWS::CloudFormation::Stack", *id); managed || err != nil {
+		return err
+	}
+	// Only a stack that is asked for by name comes with its termination protection.
+	described, err := e.formation.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: id})
+	if err != nil || len(described.Stacks) == 0 {
+		return errors.Join(err, errors.New("it could not be described"))
+	}
+	stack := described.Stacks[0]
+	name := aws.ToString(stack.StackName)
+	switch {
+	case stack.ParentId != nil || strings.HasPrefix(name, "StackSet-"):
+		e.leaveOut(schema.KindStack, name, "managed by a stack or a StackSet")
+		return nil
+	case stack.StackStatus == types.StackStatusReviewInProgress || strings.HasPrefix(string(stack.StackStatus), "ROLLBACK_"):
+		e.leaveOut(schema.KindStack, name, "it was never created")
+		return nil
+	}
+	template, err := e.formation.GetTemplate(ctx, &cloudformation.GetTemplateInput{StackName: id, TemplateStage: types.TemplateStageOriginal})
+	if err != nil {
+		return err
+	}
+	spec := resource.ToFields(struct {
+		common
+		StackName        string   `json:"stackName"`
+		RoleARN          *string  `json:"roleARN,omitempty"`
+		NotificationARNs []string `json:"notificationARNs,omitempty"`
+		Protected        bool     `json:"enableTerminationProtection,omitempty"`
+	}{commonOf(stack.Capabilities, stack.Tags), name, stack.RoleARN, stack.NotificationARNs, aws.ToBool(stack.EnableTerminationProtection)})
+	e.addTemplated(schema.KindStack, name, spec, template.TemplateBody, stack.Parameters)
+	return nil
+}
+
+func (e *Exporter) stackSets(ctx context.Context, identifier string) error {
+	if identifier != "" {
+		return e.stackSet(ctx, identifier)
+	}
+	for pages := cloudformation.NewListStackSetsPaginator(e.formation, &cloudformation.ListStackSetsInput{Status: types.StackSetStatusActive}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return err
+		}
+		for _, summary := range page.Summaries {
+			if err := e.stackSet(ctx, aws.ToString(summary.StackSetName)); err != nil {
+				e.fail(schema.KindStackSet+" "+aws.ToString(summary.StackSetName), err)
+			}
+		}
+	}
+	return nil
+}
+
+func (e *Exporter) stackSet(ctx context.Context, name string) error {
+	out, err := e.formation.DescribeStackSet(ctx, &cloudformation.DescribeStackSetInput{StackSetName: &name})
+	if err != nil || out.StackSet == nil {
+		return errors.Join(err, errors.New("it could not be described"))
+	}
+	set := out.StackSet
+	if managed, err := e.managed(ctx, schema.KindStackSet, "AWS::CloudFormation::StackSet", aws.ToString(set.StackSetId)); managed || err != nil {
+		return err
+	}
+	spec := resource.ToFields(struct {
+		common
+		Name            *string                `json:"stackSetName"`
+		Description     string                 `json:"description,omitempty"`
+		PermissionModel types.PermissionModels `json:"permissionModel,omitempty"`
+	}{commonOf(set.Capabilities, set.Tags), set.StackSetName, aws.ToString(set.Description), set.PermissionModel})
+	if set.PermissionModel != types.PermissionModelsServiceManaged && set.AdministrationRoleARN != nil && set.ExecutionRoleName != nil {
+		spec["administrationRoleARN"], spec["executionRoleName"] = *set.AdministrationRoleARN, *set.ExecutionRoleName
+	}
+	if auto := set.AutoDeployment; auto != nil && set.PermissionModel == types.PermissionModelsServiceManaged {
+		spec["autoDeployment"] = resource.ToFields(struct {
+			Enabled   bool     `json:"enabled"`
+			Retain    *bool    `json:"retainStacksOnAccountRemoval,omitempty"`
+			DependsOn []string `json:"dependsOn,omitempty"`
+		}{aws.ToBool(auto.Enabled), auto.RetainStacksOnAccountRemoval, auto.DependsOn})
+	}
+	if set.ManagedExecution != nil && aws.ToBool(set.ManagedExecution.Active) {
+		spec["managedExecution"] = resource.Fields{"active": true}
+	}
+	e.addTemplated(schema.KindStackSet, aws.ToString(set.StackSetName), spec, set.TemplateBody, set.Parameters,
+		"its instances are left as they are; add stackInstancesGroup to manage them")
+	return nil
+}
