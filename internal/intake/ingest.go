@@ -154,6 +154,7 @@ func (in *ingest) finish(ctx context.Context, object bucket.Object, report store
 		}
 	}
 	file.Verdict, file.VersionID, file.ETag = report.Verdict, object.VersionID, object.ETag
+	file.Foreign = report.Verdict == store.Ignored && manifest.Mentions(object.Data, "kind") && manifest.Mentions(object.Data, "apiVersion")
 	file.Unread, file.ReadAt = time.Time{}, in.Now()
 	// Fenced this late, our report may have replaced a newer one.
 	if err := in.Store.SaveFile(ctx, file); err != nil {

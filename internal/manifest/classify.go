@@ -76,8 +76,10 @@ func (r *reader) mapping(n *yaml.Node, depth int) {
 	case version == "v1" && Nearest(kind, []string{resource.KindNamespace}) != "":
 		r.claimed = true
 		r.report(r.problem(positionOf(fields["kind"]), CodeUnknownKind, "kind", Quote(kind)+` is not a kind; did you mean "Namespace"?`))
+	case kind != "" && version != "v1" && strings.HasPrefix(version, "v1") && !strings.Contains(version, "/"):
+		refuse(fields["apiVersion"], fmt.Sprintf("%s has no group; did you mean %q?", Quote(version), resource.APIVersion))
 	case misplaced != nil:
-		refuse(misplaced, fmt.Sprintf(`is missing; did you mean it by %s?`, Quote(misplaced.Value)))
+		refuse(misplaced, fmt.Sprintf(`is missing; %s looks like a slip for it`, Quote(misplaced.Value)))
 	case version == "" && kind != "" && (fields["metadata"] != nil || fields["spec"] != nil):
 		refuse(n, fmt.Sprintf(`is missing; add "apiVersion: %s"`, resource.APIVersion))
 	case version == "":

@@ -33,6 +33,8 @@ type FileState struct {
 	Key     string  `json:"key"`
 	ETag    string  `json:"etag,omitempty"`
 	Verdict Verdict `json:"verdict,omitempty"`
+	// Foreign marks an ignored file that has kinds of some other apiVersion, which may be a slip for ours.
+	Foreign bool `json:"foreign,omitempty"`
 	// Unread is when a read was begun or asked for that has not finished.
 	Unread time.Time `json:"unread,omitzero"`
 }
@@ -81,6 +83,9 @@ func (s *Store) GetFile(ctx context.Context, key string) (*File, error) {
 func (s *Store) SaveFile(ctx context.Context, file *File) error {
 	it := fileAddress(file.Key).item()
 	it["etag"], it["verdict"] = text(file.ETag), text(string(file.Verdict))
+	if file.Foreign {
+		it["hasKinds"] = number(1)
+	}
 	if !file.Unread.IsZero() {
 		it["unread"] = number(file.Unread.Unix())
 	} else if file.Verdict == Deleted {
@@ -150,11 +155,11 @@ func (s *Store) SaveFenced(ctx context.Context, file *File, entries []*Entry) er
 func (s *Store) Files(ctx context.Context) ([]FileState, error) {
 	queries := each(allShards(filesPrefix), s.partition)
 	for _, in := range queries {
-		in.ProjectionExpression = aws.String("sk, etag, verdict, unread")
+		in.ProjectionExpression = aws.String("sk, etag, verdict, unread, hasKinds")
 	}
 	items, err := s.query(ctx, queries...)
 	files := each(items, func(it item) FileState {
-		state := FileState{Key: textOf(it, "sk"), ETag: textOf(it, "etag"), Verdict: Verdict(textOf(it, "verdict"))}
+		state := FileState{Key: textOf(it, "sk"), ETag: textOf(it, "etag"), Verdict: Verdict(textOf(it, "verdict")), Foreign: numberOf(it, "hasKinds") > 0}
 		if _, unread := it["unread"]; unread {
 			state.Unread = time.Unix(numberOf(it, "unread"), 0)
 		}
@@ -170,6 +175,8 @@ type Survey struct {
 	Unread []FileState
 	// Rejected are the keys whose current version was read and rejected.
 	Rejected []string
+	// Foreign are the keys of the ignored files that have kinds.
+	Foreign []string
 }
 
 // Survey lists the manifest bucket. It fails whole if any page does.
@@ -193,6 +200,8 @@ func (s *Store) Survey(ctx context.Context, manifests *bucket.Bucket) (Survey, e
 			survey.Unread = append(survey.Unread, file)
 		case file.Verdict == Rejected:
 			survey.Rejected = append(survey.Rejected, file.Key)
+		case file.Foreign:
+			survey.Foreign = append(survey.Foreign, file.Key)
 		}
 		delete(etags, file.Key)
 	}

@@ -104,7 +104,6 @@ func (s *Store) GetMany(ctx context.Context, keys []resource.Key) ([]*Entry, err
 	found := map[resource.Key]*Entry{}
 	for batch := range slices.Chunk(keys, batchLimit) {
 		wanted := each(batch, func(key resource.Key) item { return recordAddress(key).item() })
-		// DynamoDB serves at least one key of each call or fails it, so this ends.
 		for len(wanted) > 0 {
 			out, err := s.db.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{
 				RequestItems: map[string]types.KeysAndAttributes{*s.table: {Keys: wanted, ConsistentRead: aws.Bool(true)}},
@@ -118,6 +117,9 @@ func (s *Store) GetMany(ctx context.Context, keys []resource.Key) ([]*Entry, err
 			}
 			for _, entry := range entries {
 				found[entry.Key] = entry
+			}
+			if len(out.UnprocessedKeys[*s.table].Keys) == len(wanted) {
+				return nil, errors.New("read records: DynamoDB served none of the keys")
 			}
 			wanted = out.UnprocessedKeys[*s.table].Keys
 		}
