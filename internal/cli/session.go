@@ -13,6 +13,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/smithy-go/logging"
 	"github.com/spf13/cobra"
 
 	"konverge/internal/cli/deployment"
@@ -72,7 +73,7 @@ func (s *session) awsConfig(ctx context.Context) (aws.Config, error) {
 	if s.AWS != nil {
 		return s.AWS(ctx)
 	}
-	return config.LoadDefaultConfig(ctx, config.WithRegion(s.region), config.WithSharedConfigProfile(s.profile))
+	return config.LoadDefaultConfig(ctx, config.WithRegion(s.region), config.WithSharedConfigProfile(s.profile), config.WithLogger(logging.Nop{}))
 }
 
 // confirm asks a question, unless yes has answered it. A pipe is nobody's answer.

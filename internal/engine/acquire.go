@@ -163,14 +163,14 @@ func (s *step) ownedBy(owner resource.Key, identifier string) *resource.Blocked 
 	if who := s.stranger(owner); who != s.name(owner) {
 		return resource.Block(resource.AlreadyExists, "%s is managed by %s; choose another name", identifier, who).After(slowRecheck)
 	}
-	return resource.Block(resource.AlreadyExists, "%s is managed by %s; if this is its new name, add the annotation %srenamed-from: %s, or else choose another name",
+	return resource.Block(resource.AlreadyExists, "%s is managed by %s; if this is its new name, remove that one and add the annotation %srenamed-from: %s here, or else choose another name",
 		identifier, s.name(owner), resource.AnnotationPrefix, s.name(owner)).After(slowRecheck)
 }
 
 // inherit moves the object of the record named by renamed-from to this one.
 func (s *step) inherit(ctx context.Context) (bool, error) {
 	r, from := s.record, s.record.Desired.Policy.RenamedFrom
-	if from == (resource.Key{}) || from == r.Key || r.Pinned() {
+	if from == (resource.Key{}) || from == r.Key || r.Pinned() || r.EverOwned {
 		return false, nil
 	}
 	old, err := s.predecessor(ctx, from)
@@ -208,6 +208,7 @@ func (s *step) inherit(ctx context.Context) (bool, error) {
 	if r.Applied != nil {
 		r.Applied.Generation, r.Applied.Uses = 0, nil
 	}
+	r.EverOwned = true
 	r.Remember("Renamed", "took over from "+from.String(), s.Now())
 	if s.preview != nil {
 		s.preview.renames(from)

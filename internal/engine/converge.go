@@ -114,7 +114,7 @@ func (s *step) finish(ctx context.Context, want *wanted) (outcome, error) {
 	if r.Applied == nil || resource.Digest(r.Applied.Inputs) != resource.Digest(want.applied.Inputs) || !r.Ready() {
 		s.wakeReplacedTargets()
 	}
-	r.Applied = &want.applied
+	r.Applied, r.EverOwned = &want.applied, true
 	if r.Desired.Policy.Drift == resource.DriftIgnore {
 		r.Drift = nil
 	}

@@ -118,13 +118,16 @@ func (s *step) objection(ctx context.Context, plan resource.Plan) (resource.Reas
 	}
 	guard := r.Guard.With(namespace.Guard)
 	mass := r.Deletion != nil && r.Deletion.Mass
-	if plan.Removals > 0 && r.Deletion == nil {
+	if plan.Removals > 0 && (r.Deletion == nil || !r.Deletion.Started) {
 		recent, err := s.Store.RecentDeletions(ctx, s.Now(), s.MaxDeletions)
 		if err != nil {
 			return "", "", err
 		}
 		// Once held, it stays held: an hour's wait is no approval.
-		mass = recent+plan.Removals > s.MaxDeletions || r.Approval != nil && r.State.Reason == resource.DeletionHeld
+		mass = mass || recent+plan.Removals > s.MaxDeletions || r.Deletion == nil && r.Approval != nil && r.State.Reason == resource.DeletionHeld
+		if r.Deletion != nil {
+			r.Deletion.Mass = mass
+		}
 	}
 	deletes := r.Deletion != nil || plan.Action == resource.ActionReplace || plan.Removals > 0
 	switch {
@@ -137,7 +140,7 @@ func (s *step) objection(ctx context.Context, plan resource.Plan) (resource.Reas
 	case r.Deletion != nil && r.Key.Global() && guard.Approval != "":
 		return resource.DeletionHeld, "removing it lifts approval: " + string(guard.Approval), nil
 	case plan.Action != resource.ActionNone && (guard.Approval == resource.ApprovalAlways || guard.Approval == resource.ApprovalDestructive && plan.Destructive):
-		return resource.AwaitingApproval, fmt.Sprintf("approval: %s holds this %s", guard.Approval, cmp.Or(string(plan.Action), "change")), nil
+		return resource.AwaitingApproval, fmt.Sprintf("this %s is held by approval: %s", cmp.Or(string(plan.Action), "change"), guard.Approval), nil
 	case r.Takeover || plan.Action == resource.ActionNone:
 		return resource.AwaitingApproval, strings.Join(s.settingChanges(), ", and "), nil
 	}

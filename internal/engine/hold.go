@@ -44,21 +44,36 @@ func (s *step) holdForFiles(ctx context.Context) error {
 			return resource.Block(resource.DeletionHeld, "%s has not been read yet and may declare it", s.fileName(file.Key)).After(recheck)
 		}
 	}
-	rejected := slices.DeleteFunc(slices.Clone(survey.Rejected), func(key string) bool { return !s.mayDeclare(key) })
-	for i, key := range rejected {
-		var object bucket.Object
-		if i < maxRejectedReads {
-			if object, err = s.Manifests.Get(ctx, key, "", manifest.MaxFileSize); errors.Is(err, bucket.ErrNotFound) {
-				continue
-			} else if err != nil {
-				return err
-			}
+	file, err := s.firstMention(ctx, survey.Rejected, true, r.Key.Name)
+	if file != "" {
+		return resource.Block(resource.DeletionHeld, "%s is rejected and may declare it; fix or delete that file", s.fileName(file)).After(holdRecheck)
+	}
+	if err == nil {
+		file, err = s.firstMention(ctx, survey.Foreign, false, r.Key.Name, r.Key.Kind)
+	}
+	if file != "" {
+		return resource.Block(resource.DeletionHeld, "%s has its kind and name under another apiVersion, and so is ignored; fix or delete that file", s.fileName(file)).After(holdRecheck)
+	}
+	return err
+}
+
+// firstMention is the first of the files that holds all the words, or "". With
+// orUnread, a file counts if it is too large to search, or one too many.
+func (s *step) firstMention(ctx context.Context, files []string, orUnread bool, words ...string) (string, error) {
+	for i, key := range slices.DeleteFunc(slices.Clone(files), func(key string) bool { return !s.mayDeclare(key) }) {
+		if i == maxRejectedReads && orUnread {
+			return key, nil
 		}
-		if object.Data == nil || manifest.Mentions(object.Data, r.Key.Name) {
-			return resource.Block(resource.DeletionHeld, "%s is rejected and may declare it; fix or delete that file", s.fileName(key)).After(holdRecheck)
+		object, err := s.Manifests.Get(ctx, key, "", manifest.MaxFileSize)
+		switch {
+		case errors.Is(err, bucket.ErrNotFound):
+		case err != nil:
+			return "", err
+		case object.Data == nil && orUnread, !slices.ContainsFunc(words, func(word string) bool { return !manifest.Mentions(object.Data, word) }):
+			return key, nil
 		}
 	}
-	return nil
+	return "", nil
 }
 
 func (s *step) mayDeclare(file string) bool {
@@ -100,9 +115,9 @@ func (s *step) holdForSuccessor(ctx context.Context, onlyRenames bool) error {
 	var blocked error
 	err := s.eachPending(ctx, func(other *resource.Record) bool {
 		switch who := s.stranger(other.Key); {
-		case other.Desired.Policy.RenamedFrom == r.Key && !other.Pinned():
+		case other.Desired.Policy.RenamedFrom == r.Key && !other.Pinned() && !other.EverOwned:
 			blocked = resource.Block(resource.DeletionHeld, "%s is renamed from it and has yet to take over", who).After(holdRecheck)
-		case !onlyRenames && r.Object != nil && wantsObjectOf(other, r):
+		case !onlyRenames && slices.ContainsFunc(r.Objects(), func(object resource.Object) bool { return wants(other, r, object) }):
 			blocked = resource.Block(resource.DeletionHeld, "%s names the same AWS object; if that is its new name, give it the annotation %srenamed-from: %s",
 				who, resource.AnnotationPrefix, r.Key).After(holdRecheck)
 		}
@@ -124,16 +139,27 @@ func (s *step) eachPending(ctx context.Context, visit func(*resource.Record) boo
 	return s.getAll(ctx, keys, func(other *resource.Record) bool { return other.Key == r.Key || !other.Declared() || visit(other) })
 }
 
-// wantsObjectOf reports whether a declared record names, or may name, another's object.
-func wantsObjectOf(other, r *resource.Record) bool {
-	object, wants := r.Object, other.Wants
+// claimant is a declared record that wants one of this record's objects, or nil.
+func (s *step) claimant(ctx context.Context, object resource.Object) (found *resource.Record, err error) {
+	err = s.eachPending(ctx, func(other *resource.Record) bool {
+		if wants(other, s.record, object) {
+			found = other
+		}
+		return found == nil
+	})
+	return found, err
+}
+
+// wants reports whether a declared record names, or may name, another's object.
+func wants(other, r *resource.Record, object resource.Object) bool {
+	named := other.Wants
 	if adopt := other.Desired.Policy.AdoptIdentifier; adopt == object.Identifier || slices.Contains(object.Names, adopt) {
 		return true
 	}
 	mentions := func(value string) bool {
 		return resource.AnyString(other.Desired.Spec, func(text string) bool { return text == value })
 	}
-	if wants.Generation != other.Generation {
+	if named.Generation != other.Generation {
 		// Its spec is not bound yet, so only the text can tell.
 		return other.State.Reason != resource.ProviderNotAllowed &&
 			(mentions(object.Identifier) || slices.ContainsFunc(object.Names, mentions) || sharesName(other.Desired.Spec, r.Desired.Spec))
@@ -141,8 +167,8 @@ func wantsObjectOf(other, r *resource.Record) bool {
 	if resource.ClaimOn(other.Target, other.TypeName, "") != resource.ClaimOn(r.Target, r.TypeName, "") {
 		return false
 	}
-	unnamed := wants.Identifier == "" && len(wants.Names) == 0
-	return wants.Identifier == object.Identifier || len(wants.Names) > 0 && slices.Equal(wants.Names, object.Names) ||
+	unnamed := named.Identifier == "" && len(named.Names) == 0
+	return named.Identifier == object.Identifier || len(named.Names) > 0 && slices.Equal(named.Names, object.Names) ||
 		other.State.Reason == resource.AlreadyExists && (unnamed && len(object.Names) == 0 || mentions(object.Identifier))
 }
 

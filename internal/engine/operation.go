@@ -141,7 +141,7 @@ func (s *step) progress(ctx context.Context, p driver.Progress) (outcome, error)
 	}
 	switch {
 	case p.Failure != nil:
-		p.Failure.Message = s.redact(ctx, p.Failure.Message)
+		p.Failure.Message = s.redactAWS(ctx, p.Failure.Message)
 		return s.withdraw(ctx, p.Next, p.Failure)
 	case p.Next != nil:
 		return s.proceed(ctx, *p.Next, p.Plan)
@@ -149,6 +149,9 @@ func (s *step) progress(ctx context.Context, p driver.Progress) (outcome, error)
 		return s.end(op.Failure)
 	case p.Done:
 		return s.succeeded(p.Unchanged), nil
+	}
+	if p.Message != "" && s.redactAWS(ctx, p.Message) == withheld {
+		p.Message = ""
 	}
 	s.showOperation(ctx, p.Message)
 	return outcome{poll: pollDelay(s.Now().Sub(op.Call.SavedAt), p.Wait)}, nil

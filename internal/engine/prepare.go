@@ -77,17 +77,23 @@ func (s *step) prepare(ctx context.Context) (*wanted, error) {
 	s.note(desired)
 	want := &wanted{Desired: desired, applied: resource.Applied{
 		Generation: r.Generation, Model: desired.Model, Options: desired.Options, Source: desired.Source,
-		Inputs: inputs, Uses: slices.Clone(s.used), Secrets: s.subject.Vault.Pins(),
+		Ignored: r.Desired.Policy.IgnoreFields, Inputs: inputs, Uses: slices.Clone(s.used), Secrets: s.subject.Vault.Pins(),
 	}}
 	if resource.Digest(spec) != resource.Digest(r.Desired.Spec) {
 		want.applied.Spec = spec
 	}
-	want.Digest = resource.Digest(struct {
-		resource.Applied
-		Ignored []string `json:"ignored,omitempty"`
-	}{resource.Applied{Model: desired.Model, Options: desired.Options, Source: desired.Source}, r.Desired.Policy.IgnoreFields})
+	want.Digest = digestOf(want.applied, want.applied.Ignored)
+	// To leave more fields to others is no change of spec, and must not overwrite drift that is only reported.
+	if last := r.Applied; last != nil && digestOf(*last, nil) == digestOf(want.applied, nil) &&
+		!slices.ContainsFunc(last.Ignored, func(path string) bool { return !slices.Contains(want.applied.Ignored, path) }) {
+		want.Digest = last.Digest
+	}
 	want.applied.Digest, s.prepared = want.Digest, want
 	return want, nil
+}
+
+func digestOf(applied resource.Applied, ignored []string) string {
+	return resource.Digest(resource.Applied{Model: applied.Model, Options: applied.Options, Source: applied.Source, Ignored: ignored})
 }
 
 // note records what a bound spec shows of itself.
@@ -115,14 +121,7 @@ func (s *step) templateReady() error {
 	case template.Missing:
 		return resource.Block(resource.ReferenceNotReady, "waiting for the template %s, which is not in the manifest bucket", template.Key)
 	case s.Now().Before(r.Hold.Until) && s.preview == nil:
-		return resource.Block(s.movingReason(), "waiting briefly in case its manifest and template are changing together").After(r.Hold.Until.Sub(s.Now()))
+		return resource.Block(r.Moving(), "waiting briefly in case its manifest and template are changing together").After(r.Hold.Until.Sub(s.Now()))
 	}
 	return nil
-}
-
-func (s *step) movingReason() resource.Reason {
-	if r := s.record; r.Object == nil || r.Applied == nil && !r.Object.Adopted {
-		return resource.Creating
-	}
-	return resource.Updating
 }

@@ -216,7 +216,7 @@ func (s *step) previewHolds(ctx context.Context) error {
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(p.records), resource.Key.Compare) {
 		other := p.records[key]
-		if p.current.Action == resource.ActionDelete && r.Object != nil && other.Declared() && other.Object == nil && other.Desired.TypeName == r.TypeName && wantsObjectOf(other, r) {
+		if p.current.Action == resource.ActionDelete && r.Object != nil && other.Declared() && other.Object == nil && other.Desired.TypeName == r.TypeName && wants(other, r, *r.Object) {
 			return resource.Block(resource.DeletionHeld, "%s names the same AWS object", s.stranger(key))
 		}
 	}

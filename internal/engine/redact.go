@@ -2,8 +2,10 @@ package engine
 
 import (
 	"context"
+	"strings"
 
 	"konverge/internal/awserr"
+	"konverge/internal/manifest"
 	"konverge/internal/resource"
 	"konverge/internal/secret"
 )
@@ -15,13 +17,39 @@ func (s *step) secrets(ctx context.Context) (secret.Redactor, error) {
 		return secret.Redactor{}, nil
 	}
 	if s.redactor == nil {
-		redactor, err := s.subject.Vault.Redactor(ctx)
+		redactor, err := s.subject.Vault.Redactor(ctx, s.publicText()...)
 		if err != nil {
 			return secret.Redactor{}, err
 		}
 		s.redactor = &redactor
 	}
 	return *s.redactor, nil
+}
+
+// publicText is what the record shows in any case, and what AWS may build ARNs and addresses from.
+func (s *step) publicText() []string {
+	r := s.record
+	public := []string{r.Target.AccountID, r.Target.Region}
+	for _, object := range r.Objects() {
+		public = append(append(public, object.Identifier), object.Names...)
+	}
+	resource.AnyString(r.Desired.Spec, func(text string) bool {
+		if len(text) <= 256 && !manifest.HasReference(text) {
+			public = append(public, text)
+		}
+		return false
+	})
+	return public
+}
+
+const withheld = "AWS refused, and its message is withheld: it may quote a secret that the resource's role can no longer read, which konverge so cannot mask"
+
+// redactAWS is redact for AWS's own words, which may quote a value that a path would mask.
+func (s *step) redactAWS(ctx context.Context, message string) string {
+	if redactor, err := s.secrets(ctx); err == nil && redactor.Blind && !strings.HasPrefix(message, "read secret ") {
+		return withheld
+	}
+	return s.redact(ctx, message)
 }
 
 func (s *step) redact(ctx context.Context, message string) string {
@@ -47,6 +75,9 @@ func (s *step) report(ctx context.Context, fields resource.Fields, memo string) 
 	redactor, err := s.secrets(ctx)
 	if err != nil {
 		return err
+	}
+	if redactor.Blind && s.prepared == nil {
+		return nil // They may hold a secret of the change in flight.
 	}
 	fields, _ = redactor.Value(fields).(resource.Fields)
 	if r.Ready() && resource.Digest(fields) != resource.Digest(r.Status.Fields) && len(fields)+len(r.Status.Fields) > 0 {

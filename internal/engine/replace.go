@@ -20,7 +20,7 @@ func (s *step) replace(ctx context.Context, want *wanted, change driver.Change) 
 		return outcome{}, err
 	}
 	var found driver.Found
-	if change.Replace == driver.CreateFirst {
+	if change.Replace != driver.Rebuild {
 		var err error
 		if found, err = s.session.Find(ctx, driver.Query{Desired: want.Desired}); err != nil {
 			return outcome{}, err
@@ -49,6 +49,11 @@ func (s *step) replace(ctx context.Context, want *wanted, change driver.Change) 
 	}
 	if change.Replace == driver.DeleteFirst && r.Desired.Policy.Deletion == resource.DeletionAbandon {
 		return outcome{}, resource.Block(resource.UpdateNotSupported, "replacing it means deleting %s first, which deletion-policy: abandon forbids", r.Object.Identifier)
+	}
+	if other, err := s.claimant(ctx, *r.Object); err != nil {
+		return outcome{}, err
+	} else if other != nil {
+		return outcome{}, resource.Block(resource.DeletionHeld, "replacing it means deleting %s first, which %s names too", r.Object.Identifier, s.stranger(other.Key)).After(holdRecheck)
 	}
 	deletion, err := s.session.Delete(ctx, *r.Object)
 	if err != nil {
@@ -131,6 +136,17 @@ func (s *step) retire(ctx context.Context) (out outcome, note string, err error)
 	}
 	if err != nil {
 		return outcome{}, "", err
+	}
+	switch other, err := s.claimant(ctx, old); {
+	case err != nil:
+		return outcome{}, "", err
+	case other != nil && other.Wants.Generation == other.Generation && (other.Desired.Policy.AdoptNamed || other.Desired.Policy.AdoptIdentifier != ""):
+		s.forgetRetired(old.Identifier, "Abandoned")
+		r.WakeOthers(other.Key)
+		return again, "", nil
+	case other != nil:
+		return outcome{recheck: holdRecheck}, fmt.Sprintf("the replaced %s is kept, since %s names it; give that the annotation %sadopt to hand it over",
+			old.Identifier, s.stranger(other.Key), resource.AnnotationPrefix), nil
 	}
 	// The replacement's approval covered this.
 	out, err = s.begin(ctx, resource.Operation{Verb: resource.VerbDelete, Purpose: resource.PurposeRetire, Cause: retireCause, Object: old}, change)

@@ -34,7 +34,7 @@ func (s *step) end(failure *resource.Failure) (outcome, error) {
 	r, op, now := s.record, s.record.Operation, s.Now()
 	r.Operation = nil
 	ownObject := r.Object != nil && r.Object.Identifier == op.Object.Identifier
-	if op.Proposing && ownObject && r.Object.Adopted && r.Applied == nil && r.Attempted == nil {
+	if op.Verb != resource.VerbDelete && ownObject && r.Object.Adopted && r.Applied == nil && r.Attempted == nil {
 		// The adoption came to nothing, so removing the manifest must not delete the object.
 		r.Release()
 		r.AdoptedAs, ownObject = "", false
@@ -64,7 +64,9 @@ func (s *step) end(failure *resource.Failure) (outcome, error) {
 	case failure.Retry == resource.RetrySlowly:
 		failure.RetryAt = now.Add(slowRecheck)
 	}
-	failure.Message += advice(r.Key, failure)
+	if next := advice(r.Key, failure); next != "" {
+		failure.Message = strings.TrimSuffix(failure.Message, ".") + next
+	}
 	r.Failure = failure
 	if op.Purpose == resource.PurposeRetire && r.Deletion == nil {
 		r.Remember(string(failure.Reason), failure.Message, now)
@@ -102,9 +104,10 @@ func (s *step) succeeded(unchanged bool) outcome {
 		}
 	case op.Verb == resource.VerbDelete:
 		r.Release()
-		r.Drift = nil
-		if r.Deletion != nil {
+		if r.Drift = nil; r.Deletion != nil {
 			r.Deletion.Done = true
+		} else {
+			r.Remember("RetiredDeleted", op.Object.Identifier, s.Now())
 		}
 	default:
 		written := &resource.Written{Verb: op.Verb, At: s.Now(), Fixes: op.Fixes, Tries: 1, Repair: op.Purpose == resource.PurposeRepair}

@@ -131,7 +131,7 @@ func (s *step) conclude(ctx context.Context, out outcome, err error) outcome {
 	}
 	s.usedAll = false
 	failure := classify(err)
-	failure.Message = s.redact(ctx, failure.Message)
+	failure.Message = s.redactAWS(ctx, failure.Message)
 	s.Log.WarnContext(ctx, "step failed", "key", r.Key.String(), "error", failure.Message)
 	passing := failure.Retry == resource.RetrySoon
 	if op := r.Operation; passing && op != nil && op.Call.Handle != "" && r.Watch != "" {

@@ -60,11 +60,7 @@ func enforce(r *resource.Record, d resource.Declaration, now time.Time) {
 	switch {
 	case changed || r.Deletion != nil || old.Confined() != d.Confined():
 		r.Deletion, r.Approval, r.Due = nil, nil, now
-		if r.Object == nil {
-			r.SetState(resource.Creating, "queued", now)
-		} else {
-			r.SetState(resource.Updating, "queued", now)
-		}
+		r.SetState(r.Moving(), "queued", now)
 	case r.State.Reason == resource.InvalidSpec && (old.File != d.File || resource.Digest(old.Positions) != resource.Digest(d.Positions)):
 		r.Due = now // The message names a file and a line.
 	}

@@ -75,16 +75,7 @@ func (s *Server) actOn(ctx context.Context, o order) error {
 }
 
 // requeue takes a record out of a resting state, so that nobody who waits on it sees the old one.
-func requeue(r *resource.Record, now time.Time) {
-	switch {
-	case r.Deletion != nil:
-		r.SetState(resource.Deleting, "queued", now)
-	case r.Object == nil:
-		r.SetState(resource.Creating, "queued", now)
-	default:
-		r.SetState(resource.Updating, "queued", now)
-	}
-}
+func requeue(r *resource.Record, now time.Time) { r.SetState(r.Moving(), "queued", now) }
 
 func approve(r *resource.Record, o order) error {
 	switch {
@@ -149,6 +140,7 @@ func forget(r *resource.Record, o order) error {
 		return nil
 	}
 	r.Release()
+	r.EverOwned = false
 	r.Retired, r.Operation, r.Failure, r.Approval, r.Drift, r.AdoptedAs, r.Status = nil, nil, nil, nil, nil, "", resource.Status{}
 	requeue(r, o.now)
 	return nil

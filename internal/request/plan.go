@@ -99,10 +99,14 @@ func (d *draft) push(ctx context.Context) error {
 	}
 	for _, file := range files {
 		for _, one := range declared[file] {
-			if inForce := d.records[one.Key].Desired.File; inForce != file {
+			if inForce := d.records[one.Key].Desired; inForce.File != file {
+				severity := resource.SeverityWarning
+				if inForce.Digest != one.Declaration.Digest {
+					severity = resource.SeverityError // What this file says would not be applied.
+				}
 				d.problems = append(d.problems, one.Declaration.Positions.Locate(file, resource.Problem{
-					Severity: resource.SeverityWarning, Code: manifest.CodeDuplicateResource,
-					Message: fmt.Sprintf("%s is also declared in %s, which stays in force; if it has moved, plan with --prune", one.Key, inForce),
+					Severity: severity, Code: manifest.CodeDuplicateResource,
+					Message: fmt.Sprintf("%s is also declared in %s, which stays in force; if it has moved, plan with --prune", one.Key, inForce.File),
 				}))
 			}
 		}

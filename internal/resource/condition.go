@@ -146,7 +146,7 @@ func (r *Record) SetState(reason Reason, message string, now time.Time) {
 	}
 	r.Remember(string(reason), message, now)
 	r.Announce(Event{Type: EventStatusChange, PreviousReason: was.Reason}, now)
-	if r.Ready() || r.Gone() || reason == DependencyCycle {
+	if reason.Phase() != PhaseMoving {
 		r.Outbox.WakeDependents = true
 	}
 }
@@ -206,3 +206,14 @@ func (b *Blocked) Error() string { return string(b.Reason) + ": " + b.Message }
 
 // AsBlocked finds the Blocked in an error, if it has one.
 func AsBlocked(err error) (*Blocked, bool) { return errors.AsType[*Blocked](err) }
+
+// Moving is the reason of a record that has work queued.
+func (r *Record) Moving() Reason {
+	switch {
+	case r.Deletion != nil:
+		return Deleting
+	case r.Object == nil || r.Applied == nil && !r.Object.Adopted:
+		return Creating
+	}
+	return Updating
+}

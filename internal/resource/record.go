@@ -39,6 +39,8 @@ type Record struct {
 	Retired []Object `json:"retired,omitempty"`
 	// AdoptedAs is the identifier, as the manifest gave it, whose adoption is done.
 	AdoptedAs string `json:"adoptedAs,omitempty"`
+	// EverOwned is set once the record has had an object, after which renamed-from is spent.
+	EverOwned bool `json:"everOwned,omitempty"`
 	// Wants is the AWS object that a generation names.
 	Wants   Naming   `json:"wants,omitzero"`
 	Applied *Applied `json:"applied,omitempty"`
@@ -189,6 +191,8 @@ type Applied struct {
 	Options map[string]string `json:"options,omitempty"`
 	// Spec is the spec with its references resolved, if it has any.
 	Spec Fields `json:"spec,omitempty"`
+	// Ignored are the paths of ignore-fields.
+	Ignored []string `json:"ignored,omitempty"`
 	// Source fingerprints content that the spec names by URL.
 	Source  string               `json:"source,omitempty"`
 	Inputs  []Input              `json:"inputs,omitempty"`

@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
-	"konverge/internal/manifest"
 	"konverge/internal/resource"
 )
 
@@ -21,9 +18,6 @@ const (
 	opening  = "⟦secret:"
 	// literalOpening marks a whole field whose schema wants a number, boolean or object.
 	literalOpening = "⟦secret:json:"
-	// shortSecret is the length under which a value is redacted only as a whole
-	// word: "1" occurs in most ARNs, and masking it there would show what it is.
-	shortSecret = 6
 )
 
 var placeholders = regexp.MustCompile(`⟦secret:(?:json:)?([0-9a-f]{16})⟧`)
@@ -81,10 +75,8 @@ func reveal[T any](ctx context.Context, v *Vault, sealed T, lenient bool) (T, er
 			if err == nil {
 				return value
 			}
-			if !errors.Is(err, errMissing) {
-				failed = err
-			} else if !lenient {
-				failed = fmt.Errorf("the version of a secret that this change was made with is gone: %w", err)
+			if !lenient || !lost(err) {
+				failed = fmt.Errorf("read the version of a secret that this change was made with: %w", err)
 			}
 			return match
 		})
@@ -146,80 +138,4 @@ func longestFirst(replacements map[string]string) *strings.Replacer {
 		pairs = append(pairs, from, replacements[from])
 	}
 	return strings.NewReplacer(pairs...)
-}
-
-// Redactor masks the secrets that a vault knows, wherever AWS echoes them.
-// The zero Redactor masks only placeholders.
-type Redactor struct {
-	long  *strings.Replacer
-	short []*regexp.Regexp
-	whole map[string]bool
-}
-
-// Redactor reads every pinned secret that is still to be had.
-func (v *Vault) Redactor(ctx context.Context) (Redactor, error) {
-	for _, id := range slices.Sorted(maps.Keys(v.earlier)) {
-		if _, err := v.value(ctx, id); err != nil && !errors.Is(err, errMissing) {
-			return Redactor{}, err
-		}
-	}
-	redactor, long := Redactor{whole: map[string]bool{}}, map[string]string{}
-	for _, value := range v.values {
-		for _, form := range echoes(value) {
-			redactor.whole[form] = true
-			if len(form) >= shortSecret {
-				long[form] = resource.Mask
-			} else if form != "" {
-				redactor.short = append(redactor.short, regexp.MustCompile(`(^|[^\pL\pN-])`+regexp.QuoteMeta(strings.ToValidUTF8(form, "?"))+`($|[^\pL\pN-])`))
-			}
-		}
-	}
-	delete(redactor.whole, "")
-	redactor.long = longestFirst(long)
-	return redactor, nil
-}
-
-// echoes are the forms in which a service may give a value back.
-func echoes(value string) []string {
-	inJSON := func(text string) string { quoted := resource.Encode(text); return string(quoted[1 : len(quoted)-1]) }
-	forms := []string{
-		value, strings.TrimSpace(value), inJSON(value), inJSON(inJSON(value)), url.QueryEscape(value), url.PathEscape(value),
-		strings.ToLower(value), strings.ToUpper(value),
-	}
-	if fields, err := resource.Decode[resource.Fields]([]byte(value)); err == nil {
-		resource.AnyString(fields, func(part string) bool {
-			if len(part) >= shortSecret {
-				forms = append(forms, part, inJSON(part))
-			}
-			return false
-		})
-	}
-	return forms
-}
-
-// Text masks secrets and placeholders in a message.
-func (r Redactor) Text(text string) string {
-	if r.long != nil {
-		text = r.long.Replace(text)
-	}
-	for _, word := range r.short {
-		text = word.ReplaceAllString(text, "${1}"+resource.Mask+"${2}")
-	}
-	if Holds(text) {
-		text = placeholders.ReplaceAllString(text, resource.Mask)
-	}
-	return text
-}
-
-// Value masks secrets and placeholders in a JSON value.
-func (r Redactor) Value(value any) any {
-	return resource.MapLeaves(value, func(_ []string, leaf any) any {
-		if text, _ := manifest.Text(leaf); r.whole[text] {
-			return resource.Mask
-		}
-		if text, ok := leaf.(string); ok {
-			return r.Text(text)
-		}
-		return leaf
-	})
 }

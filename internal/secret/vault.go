@@ -34,13 +34,13 @@ type Vault struct {
 	// resolved are the pins of the spec in hand.
 	resolved map[string]resource.SecretPin
 	values   map[string]string
-	// purged are earlier pins that can no longer be read.
-	purged map[string]bool
+	// lost says why earlier pins can no longer be read.
+	lost map[string]error
 }
 
 // NewVault returns a vault that can also read the pins of earlier steps.
 func NewVault(cfg aws.Config, earlier ...map[string]resource.SecretPin) *Vault {
-	v := &Vault{cfg, map[string]resource.SecretPin{}, map[string]resource.SecretPin{}, map[string]string{}, map[string]bool{}}
+	v := &Vault{cfg, map[string]resource.SecretPin{}, map[string]resource.SecretPin{}, map[string]string{}, map[string]error{}}
 	for _, pins := range earlier {
 		maps.Copy(v.earlier, pins)
 	}
@@ -72,7 +72,7 @@ func (v *Vault) Resolve(ctx context.Context, ref manifest.Reference) (string, er
 	// A new version with the old value, as when another key of it was rotated, is no change.
 	if old, ok := find(v.earlier, pin); ok && v.earlier[old].Version != pin.Version {
 		was, err := v.value(ctx, old)
-		if err != nil && !errors.Is(err, errMissing) {
+		if err != nil && !lost(err) {
 			return "", err
 		}
 		if err == nil && was == got.value {
@@ -98,21 +98,31 @@ func find(pins map[string]resource.SecretPin, like resource.SecretPin) (string, 
 
 var errMissing = errors.New("it does not exist")
 
+// lost reports whether a secret is gone or forbidden, and not just out of reach for now.
+func lost(err error) bool {
+	return errors.Is(err, errMissing) || awserr.Refused(err) && awserr.Classify(err).Retry != resource.RetrySoon
+}
+
 // value reads the value behind a placeholder's id.
 func (v *Vault) value(ctx context.Context, id string) (string, error) {
 	if value, ok := v.values[id]; ok {
 		return value, nil
 	}
 	pin, ok := v.earlier[id]
-	if !ok || v.purged[id] {
+	if !ok {
 		return "", errMissing
+	}
+	if err := v.lost[id]; err != nil {
+		return "", err
 	}
 	got, err := v.fetch(ctx, pin)
 	if err == nil && got.stamp != pin.Stamp {
 		err = errMissing
 	}
+	if lost(err) {
+		v.lost[id] = err
+	}
 	if err != nil {
-		v.purged[id] = errors.Is(err, errMissing)
 		return "", err
 	}
 	v.values[id] = got.value

@@ -3,6 +3,7 @@ package cloudcontrol
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -119,7 +120,7 @@ func (s *session) findByName(ctx context.Context, want driver.Desired, thorough 
 	if err != nil {
 		return driver.Found{}, err
 	}
-	candidates := slices.DeleteFunc(slices.Clone(identifiers), func(id string) bool { return !endsInName(id, want.Names[0]) })
+	candidates := slices.DeleteFunc(slices.Clone(identifiers), func(id string) bool { return !holdsName(id, want.Names[0]) })
 	if thorough && len(candidates) == 0 && len(identifiers) > 0 {
 		sample, err := s.read(ctx, identifiers[0], want.Options)
 		if err != nil {
@@ -133,18 +134,24 @@ func (s *session) findByName(ctx context.Context, want driver.Desired, thorough 
 		return driver.Found{}, nil
 	}
 	var matches []string
+	sure := whole
 	for _, identifier := range candidates {
 		object, err := s.read(ctx, identifier, want.Options)
 		if err != nil {
 			return driver.Found{}, err
 		}
-		if object != nil && s.sameName(want.Model, object.model) {
+		same, known := s.sameName(want.Model, object)
+		// With more after the name, as a revision, AWS may allow several of it.
+		if same && !thorough && !endsInName(identifier, want.Names[0]) {
+			same, known = false, false
+		}
+		if sure = sure && known; same {
 			matches = append(matches, object.identifier)
 		}
 	}
 	switch len(matches) {
 	case 0:
-		return driver.Found{Absent: whole}, nil
+		return driver.Found{Absent: sure}, nil
 	case 1:
 		return driver.Found{Identifier: matches[0]}, nil
 	}
@@ -186,27 +193,57 @@ func (s *session) showsName(object *live) bool {
 		return false
 	}
 	_, name := s.ownName(object.model)
-	return name != "" && endsInName(object.identifier, name)
+	return name != "" && holdsName(object.identifier, name)
 }
 
-// sameName compares the name and the parents within which it is unique.
-func (s *session) sameName(want, found resource.Fields) bool {
+// sameName compares the name, and the parents within which it is unique. No
+// schema says which properties those are, so the answer is not always known.
+func (s *session) sameName(want resource.Fields, found *live) (same, known bool) {
 	property, name := s.ownName(want)
-	if found[property] != name {
-		return false
+	if found == nil || found.model[property] != name {
+		return false, true
 	}
-	return !slices.ContainsFunc(s.typ.CreateOnly, func(path schema.Path) bool {
+	same = true
+	for _, path := range slices.Concat(s.typ.CreateOnly, s.typ.ConditionalCreateOnly) {
 		wanted, given := manifest.Text(want[path[0]])
-		got, shown := manifest.Text(found[path[0]])
-		return namesParent(path) && slices.Contains(s.typ.Root.Required, path[0]) && given && shown && wanted != got
-	})
+		got, shown := manifest.Text(found.model[path[0]])
+		if !namesParent(path) || path[0] == property || lastPart(wanted) == lastPart(got) || path.Covered(s.typ.WriteOnly) {
+			continue
+		}
+		inIdentifier := shown && endsInName(strings.TrimRight(strings.TrimSuffix(found.identifier, name), "/:|"), lastPart(got))
+		switch {
+		case given && shown && (inIdentifier || slices.Contains(s.typ.Root.Required, path[0])):
+			return false, true
+		case given || inIdentifier:
+			same = false
+		}
+	}
+	return same, same
 }
+
+// lastPart lets a parent's ARN equal its name.
+func lastPart(identifier string) string { return identifier[strings.LastIndexAny(identifier, ":/")+1:] }
+
+var (
+	refersToAnother = regexp.MustCompile(`(Name|Id|Identifier|Arn|ARN|Cluster)$`)
+	neverAParent    = regexp.MustCompile(`(?i)kms|key|role|certificate|snapshot|source`)
+)
 
 func namesParent(path schema.Path) bool {
-	return len(path) == 1 && slices.ContainsFunc([]string{"Name", "Id", "Identifier", "Arn", "ARN"}, func(end string) bool { return strings.HasSuffix(path[0], end) })
+	return len(path) == 1 && refersToAnother.MatchString(path[0]) && !neverAParent.MatchString(path[0])
 }
 
 func endsInName(identifier, name string) bool {
 	before, ok := strings.CutSuffix(identifier, name)
 	return ok && (before == "" || strings.ContainsAny(before[len(before)-1:], "/:|"))
+}
+
+// holdsName also finds a name that AWS has added to, as in a secret's ARN.
+func holdsName(identifier, name string) bool {
+	for end := range len(identifier) + 1 {
+		if (end == len(identifier) || strings.ContainsRune("-/:|", rune(identifier[end]))) && endsInName(identifier[:end], name) {
+			return true
+		}
+	}
+	return false
 }

@@ -108,7 +108,7 @@ func (s *session) change(want driver.Desired, object resource.Object, in diff.In
 	}
 	if len(fixed) > 0 {
 		change.Plan.Action, change.Replace = resource.ActionReplace, s.replacement(want, object, fixed)
-		return change, s.unlessAsked(fixed, in)
+		return change, s.unlessAsked(want, fixed, in)
 	}
 	patch, err := resource.Decode[[]resource.Fields](resource.Encode(result.Patch))
 	for _, op := range patch {
@@ -148,8 +148,8 @@ func (s *session) givesAForm(model resource.Fields) bool {
 
 // unlessAsked refuses to replace an object over a difference that no edit made,
 // such as AWS spelling a create-only value its own way.
-func (s *session) unlessAsked(fixed []diff.Change, in diff.Input) error {
-	if in.Applied == nil || reflect.DeepEqual(in.Applied, in.Desired) {
+func (s *session) unlessAsked(want driver.Desired, fixed []diff.Change, in diff.Input) error {
+	if r := s.Record; r.Applied == nil || r.Applied.Digest == want.Digest && r.Attempted == nil {
 		return nil // The engine replaces neither on adoption nor for drift.
 	}
 	var differences []resource.Difference

@@ -165,7 +165,7 @@ func made(op *resource.Operation, identifier string) bool {
 	if identifier == "" {
 		return false
 	}
-	named := identifier == op.Named || slices.ContainsFunc(op.Object.Names, func(name string) bool { return endsInName(identifier, name) })
+	named := identifier == op.Named || slices.ContainsFunc(op.Object.Names, func(name string) bool { return holdsName(identifier, name) })
 	if named {
 		return op.Absent
 	}

@@ -41,6 +41,9 @@ func (s *session) difference(one diff.Change) resource.Difference {
 		Path: s.typ.SpecPath(one.Path), Change: string(one.Action), Recreation: string(one.Recreation),
 		Found: mask(one.Found, one.Path, hidden), Wanted: mask(one.Wanted, one.Path, hidden),
 	}
+	if one.WriteOnly && one.Action != diff.Add {
+		difference.Found = resource.Mask
+	}
 	if s.Record.Key.Kind == schema.KindCloudControl {
 		difference.Path = "desiredState." + strings.Join(one.Path, ".")
 	} else {

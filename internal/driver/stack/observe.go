@@ -30,7 +30,10 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 		return driver.Observation{Missing: err == nil}, err
 	}
 	r, status := s.Record, live.StackStatus
-	seen := driver.Observation{Status: s.status(live, want.Model)}
+	var seen driver.Observation
+	if seen.Status, err = s.status(ctx, live, want.Model); err != nil {
+		return seen, err
+	}
 	unchanged := r.Applied != nil && r.Applied.Digest == want.Digest && r.Attempted == nil
 	// A first create that rolled back, or the failed attempt to clear it away.
 	stillborn := status == types.StackStatusRollbackComplete || status == types.StackStatusRollbackFailed ||

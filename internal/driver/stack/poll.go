@@ -40,7 +40,9 @@ func (s *session) Poll(ctx context.Context, op *resource.Operation) (driver.Prog
 		live.Parameters = append(live.Parameters, types.Parameter{ParameterKey: &name, ParameterValue: new(noEcho)})
 	}
 	progress, err := s.follow(ctx, op, c, live)
-	progress.Fields = s.status(live, op.Applying.Model)
+	if err == nil {
+		progress.Fields, err = s.status(ctx, live, op.Applying.Model)
+	}
 	return progress, err
 }
 

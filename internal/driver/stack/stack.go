@@ -80,36 +80,13 @@ func unknown(text string) bool { return strings.Contains(text, resource.Unknown)
 
 // Bind implements driver.Session.
 func (s *session) Bind(ctx context.Context, fields resource.Fields) (driver.Desired, error) {
-	declared := s.Record.Desired
-	own, _ := schema.Own(schema.KindStack)
-	bound, problems := schema.Bind(schema.KindStack, nil, fields, schema.BindOptions{Opaque: func(text string) bool { return secret.Holds(text) || unknown(text) }})
-	if err := declared.Invalid(problems); err != nil {
+	model, ignored, err := template.Bind(s.Subject, schema.KindStack, fields)
+	if err != nil {
 		return driver.Desired{}, err
 	}
-	model := resource.MapFields(bound.Model, func(path []string, leaf any) any {
-		switch text, isText := leaf.(string); {
-		case !isText || own.TakesString(path):
-			return leaf
-		case unknown(text):
-			return nil
-		default:
-			return secret.AsLiteral(text)
-		}
-	})
-	if len(s.DefaultTags) > 0 {
-		model = own.WithDefaultTags(model, s.DefaultTags)
-	}
-	s.ignored = nil
-	for _, field := range declared.Policy.IgnoreFields {
-		path, ok := own.ModelPath(field)
-		if !ok || path[0] != "Parameters" && path[0] != "Tags" {
-			return driver.Desired{}, declared.InvalidField("metadata.annotations."+resource.AnnotationPrefix+"ignore-fields", "of a stack, only parameters and tags can be ignored, not %q", field)
-		}
-		s.ignored = append(s.ignored, path)
-	}
+	s.ignored = ignored
 	name, _ := model["StackName"].(string)
 	want := driver.Desired{Model: model, Identifier: name, Names: []string{name}}
-	var err error
 	s.pin, want.Source, err = s.templates.Locate(ctx, s.Subject, model)
 	return want, err
 }
@@ -192,10 +169,18 @@ func lastUpdate(live *types.Stack) time.Time {
 
 func memo(at time.Time) string { return at.UTC().Format(time.RFC3339Nano) }
 
-func (s *session) status(live *types.Stack, model resource.Fields) resource.Fields {
+func (s *session) status(ctx context.Context, live *types.Stack, model resource.Fields) (resource.Fields, error) {
 	hidden, outputs := s.veil(model, live.Parameters), resource.Fields{}
+	if len(live.Outputs) > 0 {
+		if err := s.trace(ctx, hidden, &cloudformation.GetTemplateInput{StackName: live.StackId}); err != nil {
+			return nil, err
+		}
+	}
 	for _, output := range live.Outputs {
-		outputs[aws.ToString(output.OutputKey)] = hidden.text(aws.ToString(output.OutputValue))
+		key := aws.ToString(output.OutputKey)
+		if outputs[key] = hidden.text(aws.ToString(output.OutputValue)); hidden.outputs[key] {
+			outputs[key] = resource.Mask
+		}
 	}
 	fields := resource.Fields{
 		"stackID": aws.ToString(live.StackId), "stackName": aws.ToString(live.StackName), "stackStatus": string(live.StackStatus), "outputs": outputs,
@@ -203,7 +188,7 @@ func (s *session) status(live *types.Stack, model resource.Fields) resource.Fiel
 	if reason := aws.ToString(live.StackStatusReason); reason != "" {
 		fields["stackStatusReason"] = hidden.text(reason)
 	}
-	return fields
+	return fields, nil
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -33,6 +33,8 @@ type veil struct {
 	values []string
 	// properties are the top-level ones that use a hidden parameter, as "Logical.Name".
 	properties map[string]bool
+	// outputs are those whose value uses a hidden parameter.
+	outputs map[string]bool
 	// passed are the parameters of nested stacks that hidden ones feed, by logical id.
 	passed map[string][]string
 	// secretTags is set when a tag, which every resource inherits, holds a secret.
@@ -48,7 +50,7 @@ func (s *session) fedBySecret(path ...string) bool {
 }
 
 func newVeil(lists ...[]types.Parameter) *veil {
-	v := &veil{parameters: map[string]bool{}, properties: map[string]bool{}, passed: map[string][]string{}}
+	v := &veil{parameters: map[string]bool{}, properties: map[string]bool{}, outputs: map[string]bool{}, passed: map[string][]string{}}
 	for _, p := range slices.Concat(lists...) {
 		if aws.ToString(p.ParameterValue) == noEcho {
 			v.parameters[aws.ToString(p.ParameterKey)] = true
@@ -104,10 +106,16 @@ func (s *session) trace(ctx context.Context, v *veil, templates ...*cloudformati
 				Properties map[string]yaml.Node `yaml:"Properties"`
 				Metadata   yaml.Node            `yaml:"Metadata"`
 			} `yaml:"Resources"`
+			Outputs map[string]struct {
+				Value yaml.Node `yaml:"Value"`
+			} `yaml:"Outputs"`
 		}
 		if err != nil || yaml.Unmarshal([]byte(aws.ToString(out.TemplateBody)), &doc) != nil {
 			v.opaque = true
 			continue
+		}
+		for name, output := range doc.Outputs {
+			v.outputs[name] = v.uses(&output.Value)
 		}
 		for id, declared := range doc.Resources {
 			v.properties[id+".Metadata"] = v.properties[id+".Metadata"] || v.uses(&declared.Metadata)

@@ -30,14 +30,15 @@ type Type struct {
 }
 
 type document struct {
-	Properties, Definitions map[string]*node
-	PrimaryIdentifier       []pointer
-	AdditionalIdentifiers   [][]pointer
-	ReadOnlyProperties      []pointer
-	WriteOnlyProperties     []pointer
-	CreateOnlyProperties    []pointer
-	Tagging                 struct{ TagProperty pointer }
-	Handlers                map[string]struct {
+	Properties, Definitions         map[string]*node
+	PrimaryIdentifier               []pointer
+	AdditionalIdentifiers           [][]pointer
+	ReadOnlyProperties              []pointer
+	WriteOnlyProperties             []pointer
+	CreateOnlyProperties            []pointer
+	ConditionalCreateOnlyProperties []pointer
+	Tagging                         struct{ TagProperty pointer }
+	Handlers                        map[string]struct {
 		Permissions   []string
 		HandlerSchema struct{ Required []string }
 	}
@@ -190,7 +191,7 @@ func (t *Type) qualifiedName(m Model) string {
 		parent, _ := m[property].(string)
 		refers := slices.ContainsFunc([]string{"Name", "Id", "Arn", "Identifier"}, func(s string) bool { return strings.HasSuffix(property, s) })
 		if refers && parent != "" && property != nameProperty && !strings.Contains(strings.ToLower(property), "kms") &&
-			among(t.doc.CreateOnlyProperties, pointer{property}) && !among(t.doc.ReadOnlyProperties, pointer{property}) {
+			among(slices.Concat(t.doc.CreateOnlyProperties, t.doc.ConditionalCreateOnlyProperties), pointer{property}) && !among(t.doc.ReadOnlyProperties, pointer{property}) {
 			name = parent[strings.LastIndexAny(parent, ":/")+1:] + "/" + name
 		}
 	}
