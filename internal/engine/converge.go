@@ -101,7 +101,7 @@ func (s *step) confirm(ctx context.Context, want *wanted, keepRepair bool) (outc
 		r.Status.Attempt = 0
 	}
 	// A repair is remembered until a read can say whether it worked.
-	if r.Written != nil && !(r.Written.Repair && keepRepair) {
+	if r.Written != nil && (!r.Written.Repair || !keepRepair) {
 		r.Written = nil
 	}
 	r.Object.Names = want.Names

@@ -31,7 +31,7 @@ func (s *step) awaitTargets(ctx context.Context, targets []resource.Key) error {
 		case !target.Exists() || !target.Admits(r.Key.Namespace):
 			waiting = s.unavailable(key)
 		case s.preview != nil && target.Declared():
-		case !target.Ready() && !(applied && inputsCurrent(r.Applied, target)):
+		case !target.Ready() && (!applied || !inputsCurrent(r.Applied, target)):
 			waiting = resource.Block(resource.ReferenceNotReady, "waiting for %s, which is %s", s.name(key), target.State.Reason)
 		}
 	}

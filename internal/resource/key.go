@@ -15,8 +15,10 @@ const (
 	// AllNamespaces holds providers and namespaces, and names the unconfined
 	// scope of a request. No real namespace can have this name.
 	AllNamespaces = "_all"
+)
 
-	// KindNamespace and KindProvider configure konverge and make nothing in AWS.
+// The kinds that configure konverge and make nothing in AWS.
+const (
 	KindNamespace = "Namespace"
 	KindProvider  = "AWSProvider"
 )

@@ -103,10 +103,6 @@ func (s *Store) put(ctx context.Context, it item) error {
 	return s.write(ctx, types.TransactWriteItem{Put: &types.Put{TableName: s.table, Item: it}})
 }
 
-func (s *Store) remove(ctx context.Context, at address) error {
-	return s.write(ctx, types.TransactWriteItem{Delete: &types.Delete{TableName: s.table, Key: at.item()}})
-}
-
 // partition is a consistent query of everything under one pk.
 func (s *Store) partition(pk string) *dynamodb.QueryInput {
 	return &dynamodb.QueryInput{
@@ -139,22 +135,15 @@ func (s *Store) sortKeys(ctx context.Context, pks ...string) ([]string, error) {
 	return each(items, func(it item) string { return textOf(it, "sk") }), err
 }
 
-// write makes one write by itself, and several as a transaction, which costs double.
+// write makes one put by itself, and several as a transaction, which costs double.
 func (s *Store) write(ctx context.Context, writes ...types.TransactWriteItem) error {
 	var err error
-	switch first := writes[0]; {
-	case len(writes) > 1:
-		_, err = s.db.TransactWriteItems(ctx, &dynamodb.TransactWriteItemsInput{TransactItems: writes})
-	case first.Put != nil:
+	if put := writes[0].Put; len(writes) == 1 && put != nil {
 		_, err = s.db.PutItem(ctx, &dynamodb.PutItemInput{
-			TableName: s.table, Item: first.Put.Item,
-			ConditionExpression: first.Put.ConditionExpression, ExpressionAttributeValues: first.Put.ExpressionAttributeValues,
+			TableName: s.table, Item: put.Item, ConditionExpression: put.ConditionExpression, ExpressionAttributeValues: put.ExpressionAttributeValues,
 		})
-	default:
-		_, err = s.db.DeleteItem(ctx, &dynamodb.DeleteItemInput{
-			TableName: s.table, Key: first.Delete.Key,
-			ConditionExpression: first.Delete.ConditionExpression, ExpressionAttributeValues: first.Delete.ExpressionAttributeValues,
-		})
+	} else {
+		_, err = s.db.TransactWriteItems(ctx, &dynamodb.TransactWriteItemsInput{TransactItems: writes})
 	}
 	if lostRace(err) {
 		return ErrConflict

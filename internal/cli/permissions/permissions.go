@@ -37,9 +37,9 @@ type Builder struct {
 	unknown map[string]bool
 }
 
-func (b *Builder) allow(on, service, actions string) {
+func (b *Builder) allowCloudFormation(on, actions string) {
 	for action := range strings.FieldsSeq(actions) {
-		b.grant(on, service+":"+action)
+		b.grant(on, "cloudformation:"+action)
 	}
 }
 
@@ -92,9 +92,9 @@ func (b *Builder) Add(document manifest.Document, template []byte) {
 		if typeName == "" {
 			typeName, _ = b.Catalog.TypeName(key.Kind)
 		}
-		b.allow("*", "cloudformation", "DescribeType CreateResource GetResource UpdateResource ListResources GetResourceRequestStatus")
+		b.allowCloudFormation("*", "DescribeType CreateResource GetResource UpdateResource ListResources GetResourceRequestStatus")
 		if deletes {
-			b.allow("*", "cloudformation", "DeleteResource")
+			b.allowCloudFormation("*", "DeleteResource")
 		}
 		for action := range strings.FieldsSeq(beyondHandlers[typeName]) {
 			b.grant("*", action)
@@ -178,11 +178,11 @@ func (b *Builder) addTemplateURL(key resource.Key, url string) {
 
 func (b *Builder) addStack(key resource.Key, text func(string) string, template []byte) {
 	for _, name := range []string{b.pattern(key, text("StackName")), "konverge-plan-*"} {
-		b.allow("arn:*:cloudformation:*:*:stack/"+name+"/*", "cloudformation", `DescribeStacks DescribeStackEvents ListStackResources GetTemplate
+		b.allowCloudFormation("arn:*:cloudformation:*:*:stack/"+name+"/*", `DescribeStacks DescribeStackEvents ListStackResources GetTemplate
 			CreateChangeSet DescribeChangeSet ListChangeSets ExecuteChangeSet DeleteChangeSet DeleteStack ContinueUpdateRollback
 			GetStackPolicy SetStackPolicy UpdateTerminationProtection DetectStackDrift DetectStackResourceDrift DescribeStackResourceDrifts`)
 	}
-	b.allow("*", "cloudformation", "BatchDescribeTypeConfigurations")
+	b.allowCloudFormation("*", "BatchDescribeTypeConfigurations")
 	b.addTemplateURL(key, text("TemplateURL"))
 	if role := text("RoleARN"); role != "" {
 		b.passRole(key, role)
@@ -208,7 +208,7 @@ func (b *Builder) addStack(key resource.Key, text func(string) string, template 
 
 func (b *Builder) addStackSet(key resource.Key, text func(string) string) {
 	// Instances and creation are authorized against other resource types too, so these cannot be narrowed to the set.
-	b.allow("*", "cloudformation", `CreateStackSet UpdateStackSet DeleteStackSet DescribeStackSet ListStackSets TagResource UntagResource
+	b.allowCloudFormation("*", `CreateStackSet UpdateStackSet DeleteStackSet DescribeStackSet ListStackSets TagResource UntagResource
 		CreateStackInstances UpdateStackInstances DeleteStackInstances ListStackInstances DescribeStackInstance
 		DescribeStackSetOperation ListStackSetOperations ListStackSetOperationResults ListStackSetAutoDeploymentTargets DetectStackSetDrift GetTemplateSummary`)
 	b.addTemplateURL(key, text("TemplateURL"))

@@ -32,7 +32,7 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 	if err != nil {
 		return driver.Observation{}, err
 	}
-	if wait := s.lagging(found, in); wait != nil {
+	if wait, lags := s.lagging(found, in); lags {
 		return driver.Observation{Unready: wait}, nil
 	}
 	if found == nil {
@@ -63,26 +63,26 @@ func (s *session) comparison(ctx context.Context, want driver.Desired) (in diff.
 // lagging doubts a read that does not yet show our last write. It compares with
 // what was written, not with what is wanted now: a stale read can match a spec
 // that has been changed back.
-func (s *session) lagging(found *live, in diff.Input) *resource.Blocked {
+func (s *session) lagging(found *live, in diff.Input) (*resource.Blocked, bool) {
 	written, failure := s.Record.Written, s.Record.Failure
 	if written == nil && found == nil && failure != nil && failure.Verb == resource.VerbCreate {
 		written = &resource.Written{Verb: resource.VerbCreate, At: failure.At}
 	}
 	if written == nil {
-		return nil
+		return nil, false
 	}
 	age := s.now().Sub(written.At)
 	if age >= readLag {
-		return nil
+		return nil, false
 	}
 	if found != nil && len(diff.Compare(s.typ, diff.Input{Desired: in.Applied, Applied: in.Applied, Live: found.model, Ignore: in.Ignore}).Changes) == 0 {
-		return nil
+		return nil, false
 	}
 	reason := resource.Updating
 	if written.Verb == resource.VerbCreate {
 		reason = resource.Creating
 	}
-	return resource.Block(reason, "waiting for a read to show the change").After(min(max(age, time.Second), readLag-age))
+	return resource.Block(reason, "waiting for a read to show the change").After(min(max(age, time.Second), readLag-age)), true
 }
 
 func (s *session) change(want driver.Desired, object resource.Object, in diff.Input) (*driver.Change, error) {

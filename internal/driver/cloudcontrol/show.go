@@ -28,7 +28,7 @@ func mask(value any, at schema.Path, hidden []schema.Path) any {
 	}
 	return resource.MapLeaves(value, func(path []string, leaf any) any {
 		// A leaf above a hidden path is the same data in another shape, such as JSON in a string.
-		if full := schema.Path(slices.Concat(at, path)); full.Covered(hidden) || full.Holds(hidden) {
+		if full := slices.Concat(at, path); full.Covered(hidden) || full.Holds(hidden) {
 			return resource.Mask
 		}
 		return leaf
