@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -10,6 +9,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/sfn"
 
 	"konverge/internal/resource"
 	"konverge/internal/sandbox"
@@ -54,7 +56,10 @@ const storyGrace = time.Minute
 
 // cast are the resources of a story. VPCs have generated identifiers and queues
 // named ones, "user" refers to a queue, and "clash" names one that is not ours.
-var cast = []string{"EC2VPC/v0", "EC2VPC/v1", "SQSQueue/q0", "SQSQueue/q1", "SQSQueue/user", "SQSQueue/clash"}
+// The stack is seen in AWS through the one resource that it holds.
+var cast = []string{"EC2VPC/v0", "EC2VPC/v1", "SQSQueue/q0", "SQSQueue/q1", "SQSQueue/user", "SQSQueue/clash", appStack}
+
+const storyTemplate = `{Resources: {Gateway: {Type: "AWS::EC2::InternetGateway", Properties: {Tags: [{Key: name, Value: %s}, {Key: value, Value: "%d"}]}}}}`
 
 // story is a history so far, with what the bucket really declares.
 type story struct {
@@ -70,21 +75,32 @@ type story struct {
 	tampered map[string]bool
 	// names are the resources that were seen to have each identifier.
 	names map[string]string
+	// doomed are the resources of stacks that were deleted by hand.
+	doomed map[string]bool
+	// behaviour is how this history's handlers behave, faults or none.
+	behaviour cloudcontrol.Behaviour
 }
 
 func newStory(t *testing.T, seed int) *story {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	w := NewWorld(t, sandbox.Options{
 		Seed: int64(seed), ReplayConflicts: random.IntN(2) == 0, EncodeEventKeys: random.IntN(2) == 0,
+		NoUpdatesWording: random.IntN(2) == 0, UnchainedFunctions: random.IntN(2) == 0,
 		IndexLag: time.Duration(random.IntN(3)) * 20 * time.Second, Latency: time.Duration(1+random.IntN(8)) * time.Second,
 		Parameters: map[string]string{"DeletionGraceSeconds": strconv.Itoa(int(storyGrace.Seconds())), "MaxDeletions": "1000"},
 	})
 	_, err := w.CloudControl().Create(cloudcontrol.Home("AWS::SQS::Queue"), cloudcontrol.Model{"QueueName": "clash"})
 	w.Must(err)
-	return &story{
-		World: w, random: random, file: map[string]string{}, value: map[string]int{},
+	h := &story{
+		World: w, random: random, file: map[string]string{}, value: map[string]int{}, doomed: map[string]bool{},
 		firstUndeclared: map[string]time.Time{}, tampered: map[string]bool{}, names: map[string]string{},
 	}
+	h.behaviour = cloudcontrol.Behaviour{
+		RetryAfter: pick(h, 0, 0, 20*time.Second), ReadLag: pick(h, 0, 0, 3*time.Second, 15*time.Second), Overwrites: pick(h, false, false, true),
+	}
+	h.tell("handlers: %+v", h.behaviour)
+	h.heal()
+	return h
 }
 
 func pick[T any](h *story, choices ...T) T { return choices[h.random.IntN(len(choices))] }
@@ -104,10 +120,12 @@ func (h *story) text(file string) string {
 		switch {
 		case kind == "EC2VPC":
 			spec = "cidrBlock: 10.0.0.0/16"
+		case name == appStack:
+			spec = fmt.Sprintf("stackName: app, templateBody: %q", fmt.Sprintf(storyTemplate, name, h.value[name]))
 		case short == "user":
 			spec += `, kmsMasterKeyId: "${{ SQSQueue/q0.status.arn }}"`
 		}
-		text.WriteString(Manifest(kind, short, fmt.Sprintf("{%s, tags: {name: %s, value: %d}}", spec, name, h.value[name]), "drift-interval: 3m"))
+		text.WriteString(Manifest(kind, short, fmt.Sprintf("{%s, tags: {name: %s, value: %d}}", spec, name, h.value[name]), "drift-interval: 3m", "drift-policy: correct"))
 	}
 	return text.String()
 }
@@ -129,9 +147,7 @@ func (h *story) move() {
 	case roll < 30 && was == "":
 		h.declare(name, file)
 	case roll < 30:
-		h.value[name]++
-		h.tell("edit %s to %d", name, h.value[name])
-		h.push(was)
+		h.edit(name)
 	case roll < 42 && was != "" && was != file:
 		h.tell("move %s from %s to %s", name, was, file)
 		h.file[name] = file
@@ -142,8 +158,10 @@ func (h *story) move() {
 		h.undeclare(name)
 	case roll < 60:
 		h.tamper(name)
-	case roll < 85:
+	case roll < 82:
 		h.fault()
+	case roll < 86:
+		h.kill()
 	case roll < 90:
 		h.tell("heal")
 		h.heal()
@@ -160,6 +178,12 @@ func (h *story) declare(name, file string) {
 	h.tell("declare %s in %s", name, file)
 	h.file[name] = file
 	h.push(file)
+}
+
+func (h *story) edit(name string) {
+	h.value[name]++
+	h.tell("edit %s to %d", name, h.value[name])
+	h.push(h.file[name])
 }
 
 func (h *story) undeclare(name string) {
@@ -188,6 +212,10 @@ func (h *story) moveWithTypo(name, file string) {
 func (h *story) tamper(name string) {
 	for _, r := range h.inAWS()[name] {
 		h.tampered[name] = true
+		if name == appStack {
+			h.tamperWithStack(r)
+			continue
+		}
 		if h.random.IntN(3) == 0 {
 			h.tell("delete %s by hand", name)
 			h.Must(h.CloudControl().Delete(r.Target, r.Identifier))
@@ -200,9 +228,43 @@ func (h *story) tamper(name string) {
 	}
 }
 
+// tamperWithStack deletes or updates the stack by hand, unless it is busy.
+func (h *story) tamperWithStack(gateway cloudcontrol.Resource) {
+	if status := h.stackStatus(); status != "CREATE_COMPLETE" && status != "UPDATE_COMPLETE" {
+		return
+	}
+	if h.random.IntN(2) == 0 {
+		h.tell("delete the stack by hand")
+		h.doomed[gateway.Identifier] = true
+		_, err := h.CloudFormation().DeleteStack(ctx, &cloudformation.DeleteStackInput{StackName: new("app")})
+		h.Must(err)
+		return
+	}
+	h.tell("update the stack by hand")
+	body := fmt.Sprintf(storyTemplate, appStack, -len(h.told))
+	_, err := h.CloudFormation().UpdateStack(ctx, &cloudformation.UpdateStackInput{StackName: new("app"), TemplateBody: &body})
+	h.Must(err)
+}
+
+// kill stops every execution, after an edit that gives one work if none is running.
+func (h *story) kill() {
+	running := func() []sandbox.Execution {
+		return slices.DeleteFunc(h.Executions(), func(e sandbox.Execution) bool { return e.Status != "RUNNING" })
+	}
+	if name := pick(h, cast...); len(running()) == 0 && h.file[name] != "" {
+		h.edit(name)
+		h.Advance(500 * time.Millisecond)
+	}
+	for _, execution := range running() {
+		h.tell("stop the execution %s", execution.Name)
+		_, err := sfn.NewFromConfig(h.AWS()).StopExecution(ctx, &sfn.StopExecutionInput{ExecutionArn: &execution.ARN})
+		h.Must(err)
+	}
+}
+
 func (h *story) fault() {
 	skip, count := h.random.IntN(6), 1+h.random.IntN(4)
-	service := pick(h, "dynamodb", "dynamodb", "cloudcontrol", "cloudcontrol", "s3", "sqs", "sfn", "eventbridge")
+	service := pick(h, "dynamodb", "dynamodb", "cloudcontrol", "cloudcontrol", "cloudformation", "s3", "sqs", "sfn", "eventbridge")
 	call := sandbox.Fault{Caller: pick(h, "ingest", "reconcile", "reconcile", "poll", "sweep"), Service: service, When: pick(h, sandbox.Before, sandbox.After)}
 	delay := pick(h, 2*time.Second, 30*time.Second, 55*time.Second, 4*time.Minute)
 	with := func(mode sandbox.Mode) sandbox.Fault {
@@ -215,6 +277,8 @@ func (h *story) fault() {
 	fault := pick(h,
 		with(sandbox.Crash), with(sandbox.Fail), with(sandbox.Delay), with(sandbox.Delay),
 		sandbox.Fault{Service: "cloudcontrol", Mode: sandbox.Throttle},
+		sandbox.Fault{Caller: call.Caller, Service: pick(h, "cloudformation", "dynamodb"), Mode: sandbox.Throttle},
+		sandbox.Fault{Caller: pick(h, "reconcile", "poll"), Operation: pick(h, "CreateChangeSet", "ExecuteChangeSet", "DeleteStack"), Mode: pick(h, sandbox.Crash, sandbox.Fail), When: call.When},
 		sandbox.Fault{Operation: pick(h, "CreateResource", "UpdateResource", "DeleteResource"), Mode: pick(h, sandbox.Crash, sandbox.Fail), When: call.When},
 		sandbox.Fault{On: sandbox.OnEvent, Mode: sandbox.Drop},
 		sandbox.Fault{On: sandbox.OnEvent, Mode: pick(h, sandbox.Duplicate, sandbox.Delay), Delay: delay},
@@ -225,13 +289,14 @@ func (h *story) fault() {
 		sandbox.Fault{},
 	)
 	if fault == (sandbox.Fault{}) {
-		script := cloudcontrol.Script{Code: pick(h, "Throttling", "NotStabilized"), Count: 1, After: h.random.IntN(2) == 0}
+		// A stack that fails waits for a person, by design, so its handlers are spared.
+		script := cloudcontrol.Script{TypeName: pick(h, "AWS::EC2::VPC", "AWS::SQS::Queue"), Code: pick(h, "Throttling", "NotStabilized"), Count: 1, After: h.random.IntN(2) == 0}
 		script.WithIdentifier = script.After
 		h.tell("fail a handler: %+v", script)
 		h.CloudControl().Fail(script)
 		return
 	}
-	if fault.Skip, fault.Count = skip, count; fault.Caller == "" && fault.On == "" {
+	if fault.Skip, fault.Count = skip, count; fault.On == "" && (fault.Caller == "" || fault.Operation != "") {
 		fault.Skip /= 3
 	}
 	h.tell("fault %s", resource.Encode(fault))
@@ -241,6 +306,7 @@ func (h *story) fault() {
 func (h *story) heal() {
 	h.ClearFaults()
 	h.CloudControl().ClearScripts()
+	h.CloudControl().Behave(h.behaviour)
 }
 
 // outage stops every function for two days.
@@ -253,87 +319,4 @@ func (h *story) outage() {
 	}
 	h.Advance(48 * time.Hour)
 	h.heal()
-}
-
-func tag(r cloudcontrol.Resource, key string) string {
-	tags, _ := r.Properties["Tags"].([]any)
-	for _, one := range tags {
-		if pair, _ := one.(map[string]any); pair["Key"] == key {
-			return fmt.Sprint(pair["Value"])
-		}
-	}
-	return ""
-}
-
-func (h *story) inAWS() map[string][]cloudcontrol.Resource {
-	all := map[string][]cloudcontrol.Resource{}
-	for _, r := range h.Resources("") {
-		if name := tag(r, "name"); name != "" {
-			all[name], h.names[r.Identifier] = append(all[name], r), name
-		}
-	}
-	return all
-}
-
-// check holds at every moment.
-func (h *story) check() {
-	inAWS := h.inAWS()
-	for name, found := range inAWS {
-		if len(found) > 1 {
-			h.T.Fatalf("made twice: %s", name)
-		}
-	}
-	for _, change := range h.CloudControl().History() {
-		name := h.names[change.Identifier]
-		switch undeclared := h.firstUndeclared[name]; {
-		case change.ByHand:
-		case strings.HasSuffix(change.Identifier, "/clash"):
-			h.T.Fatalf("touched what it does not own: %s %s", change.Operation, change.Identifier)
-		case change.Operation == "DELETE" && name != "" && (undeclared.IsZero() || change.Time.Sub(undeclared) < storyGrace):
-			h.T.Fatalf("deleted while declared, or within the grace period: %s at %s", name, change.Time)
-		}
-	}
-	for _, r := range h.Records() {
-		h.checkConditions(r)
-		name := r.Key.Short()
-		wanted, _ := r.Lookup([]string{"spec", "tags", "value"})
-		if r.Ready() && !h.tampered[name] && (len(inAWS[name]) != 1 || tag(inAWS[name][0], "value") != fmt.Sprint(wanted)) {
-			h.T.Fatalf("Ready is not true: %s wants %v and AWS has %v\n%s", name, wanted, inAWS[name], history(r))
-		}
-	}
-}
-
-// end stops the faults. All must then converge, and stay so.
-func (h *story) end() {
-	h.heal()
-	h.Advance(4 * time.Minute)
-	h.Settle()
-	for _, r := range h.Records() {
-		if r.Failure.OutcomeUnknown() {
-			return // The one case that may need a person.
-		}
-	}
-	h.Advance(3 * time.Minute)
-	h.Settle()
-	h.check()
-	inAWS := h.inAWS()
-	for _, name := range cast {
-		r, declared := h.Record(name), h.file[name] != ""
-		switch {
-		case !declared && (r.Exists() || len(inAWS[name]) > 0):
-			h.T.Fatalf("left behind: %s is %s (%s) and AWS has %d\n%s", name, r.State.Reason, r.State.Message, len(inAWS[name]), history(r))
-		case declared && name == "SQSQueue/clash":
-			h.Expect(name, "AlreadyExists")
-		case declared:
-			h.Expect(name, "Ready")
-			if len(inAWS[name]) != 1 || tag(inAWS[name][0], "value") != strconv.Itoa(h.value[name]) || r.Object.Identifier != inAWS[name][0].Identifier {
-				h.T.Fatalf("did not converge: %s wants %d and AWS has %v; it has %v", name, h.value[name], inAWS[name], slices.Sorted(maps.Keys(inAWS)))
-			}
-		}
-	}
-	h.Changes()
-	h.Advance(3 * time.Minute)
-	if changes := h.Changes(); len(changes) > 0 {
-		h.T.Fatalf("did not stay converged: %v", changes)
-	}
 }
