@@ -231,3 +231,8 @@ func (s *Sandbox) SetJudge(judge cloudformation.Judge) {
 
 // SetNodes replaces the instances on which SSM runs documents.
 func (s *Sandbox) SetNodes(nodes []ssm.Node) { s.world.Do(func() { s.systems.Nodes = nodes }) }
+
+// EditOrganization changes the accounts that StackSets deploy to, or how they behave.
+func (s *Sandbox) EditOrganization(edit func(*cloudformation.Organization)) {
+	s.world.Do(func() { s.cloudFormation.EditOrganization(edit) })
+}

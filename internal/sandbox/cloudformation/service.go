@@ -1,5 +1,5 @@
-// Package cloudformation simulates CloudFormation: stacks, change sets, drift detection and the
-// registry. A stack's resources live in the Cloud Control store.
+// Package cloudformation simulates CloudFormation: stacks, change sets, StackSets, drift detection and
+// the registry. A stack's resources live in the Cloud Control store.
 package cloudformation
 
 import (
@@ -51,6 +51,9 @@ type Service struct {
 	changeSets map[string]*changeSet // by ARN
 	detections map[string]*detection
 	kinds      map[string]*schema.Type
+
+	organization Organization
+	sets         []*stackSet // oldest first, the deleted included
 }
 
 type location struct{ account, region, name string }
@@ -101,6 +104,7 @@ func New(config Config) *Service {
 		"DescribeStackDriftDetectionStatus": wire.QueryOp(s.describeDetection),
 		"DescribeStackResourceDrifts":       wire.QueryOp(s.describeResourceDrifts),
 	}}
+	s.serveStackSets()
 	return s
 }
 
