@@ -5,6 +5,7 @@ import (
 	"konverge/internal/driver"
 	"konverge/internal/driver/cloudcontrol"
 	"konverge/internal/driver/stack"
+	"konverge/internal/driver/stackset"
 	"konverge/internal/driver/template"
 	"konverge/internal/engine"
 	"konverge/internal/provider"
@@ -14,7 +15,7 @@ import (
 func (d *deployment) engine() *engine.Engine {
 	generic := cloudcontrol.New(d.Now)
 	templates := &template.Store{Manifests: d.manifests, State: d.state, Region: d.AWS.Region}
-	native := map[string]driver.Driver{schema.KindStack: stack.New(templates, d.Now)}
+	native := map[string]driver.Driver{schema.KindStack: stack.New(templates, d.Now), schema.KindStackSet: stackset.New(templates, d.Now)}
 	return &engine.Engine{
 		Store: d.store, Manifests: d.manifests, Queue: d.queue, Bus: d.bus,
 		Watcher:   dispatch.NewWatcher(d.AWS, d.stateMachine),

@@ -1,0 +1,228 @@
+package stackset
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"konverge/internal/awserr"
+	"konverge/internal/driver"
+	"konverge/internal/resource"
+)
+
+const (
+	// busyRecheck ends a wait for somebody else's operation if its event is lost.
+	busyRecheck = time.Minute
+	// detectionWait is when to read a detection's result if its event is lost.
+	detectionWait = 5 * time.Minute
+	// outsideRecheck is for what somebody must put right in AWS.
+	outsideRecheck = 30 * time.Minute
+	maxDrift       = 100
+)
+
+// Observe implements driver.Session.
+func (s *session) Observe(ctx context.Context, want driver.Desired, object resource.Object, check bool) (driver.Observation, error) {
+	live, err := s.read(ctx, object.Identifier)
+	if err != nil || live == nil {
+		return driver.Observation{Missing: err == nil}, err
+	}
+	r, wanted := s.Record, parse(want.Model)
+	if err := s.hideValues(ctx, live, wanted); err != nil {
+		return driver.Observation{}, err
+	}
+	seen := driver.Observation{Status: status(live)}
+	if seen.Change = replacement(live, wanted); seen.Change != nil {
+		return seen, nil
+	}
+	c, differences, err := s.compareAll(ctx, live, want)
+	if err != nil {
+		return seen, err
+	}
+	w, lagging := c.work(), c.wanted.lagging(live, c.memo)
+	if !c.wanted.declared && r.Attempted == nil {
+		lagging = nil // They are others' instances, and no update of ours left them so.
+	}
+	// With no targets, only an update of the whole set retries what ours left behind.
+	c.updating = c.updating || !c.wanted.declared && slices.ContainsFunc(lagging, func(one instance) bool { return !one.inoperable() })
+	next := call{CallAs: s.callAs, Preferences: wanted.OperationPreferences, Retain: s.retains(), Steps: w.steps()}
+	if c.updating {
+		next.Steps, next.Template, next.Keep = slices.Insert(next.Steps, 0, step{Action: actionUpdate}), s.pin, s.keep(live.StackSet, wanted, c.memo)
+	}
+	unchanged := r.Applied != nil && r.Applied.Digest == want.Digest && r.Attempted == nil
+	// Under this policy the engine would call a set Ready whatever its Change.
+	reportOnly := unchanged && r.Desired.Policy.Drift != resource.DriftCorrect
+	if len(lagging)+len(w.added)+len(w.changed) > 0 || len(next.Steps) > 0 && !reportOnly {
+		if seen.Unready, err = s.busy(ctx, live, resource.Updating); seen.Unready != nil || err != nil {
+			return seen, err
+		}
+	}
+	change := &driver.Change{Plan: s.plan(resource.ActionUpdate, differences, c, w, next), Request: next.request()}
+	switch {
+	case reportOnly && len(w.added) > 0:
+		seen.Unready = resource.Block(resource.NotFound, "instances were deleted outside konverge (%s); run `konverge retry %s` to make them again, or take them out of the spec",
+			listSites(w.added), r.Key.Short())
+	case reportOnly && len(differences) > 0 && len(lagging) > 0:
+		seen.Unready = resource.Block(resource.NotConverging, "the set was changed outside konverge (%s), and %s; run `konverge retry %s` to apply the spec again",
+			resource.Summarize(differences), explain(live, lagging), r.Key.Short())
+	case len(lagging) > 0 && len(w.changed)+len(w.added) == 0 && !c.updating:
+		seen.Unready = resource.Block(resource.Error, "%s; remove an INOPERABLE instance with `aws cloudformation delete-stack-instances --retain-stacks`",
+			explain(live, lagging)).After(outsideRecheck)
+	case len(next.Steps) > 0 && (!unchanged || len(differences)+len(w.added)+len(w.removed) == 0):
+		seen.Change = change
+	case unchanged:
+		change.Plan.Differences = slices.Concat(differences, w.asDrift())
+		err = s.observeDrift(ctx, &seen, live, change, check && (reportOnly || len(next.Steps) == 0), wanted)
+	case s.unsure:
+		seen.Change = change
+	}
+	return seen, err
+}
+
+// compareAll compares the set itself, and gathers what decides about its instances.
+func (s *session) compareAll(ctx context.Context, live *liveSet, want driver.Desired) (comparison, []resource.Difference, error) {
+	r, wanted := s.Record, parse(want.Model)
+	c := comparison{live: live, memo: s.memo()}
+	if live.StackSetId == nil {
+		c.memo = &memo{}
+	}
+	c.wanted, _ = targetsOf(wanted)
+	for _, p := range s.earlier() {
+		before, _ := targetsOf(p)
+		c.before = append(c.before, before)
+	}
+	c.keepForeign = r.Applied != nil && r.Applied.Digest == want.Digest && r.Desired.Policy.Drift != resource.DriftCorrect
+	c.automatic = live.AutoDeployment != nil && aws.ToBool(live.AutoDeployment.Enabled)
+	differences, err := s.compare(ctx, live.StackSet, want.Model, want.Source, c.memo)
+	if c.updating = len(differences) > 0; err == nil {
+		err = s.mask(ctx, differences, wanted)
+	}
+	if err == nil && c.automatic && len(c.wanted.units) > 0 {
+		c.following, err = s.following(ctx, live)
+	}
+	return c, differences, err
+}
+
+// following are the units that AWS deploys to by itself. One of them may have lost its last account.
+func (s *session) following(ctx context.Context, live *liveSet) (map[site]bool, error) {
+	found := map[site]bool{}
+	in := &cloudformation.ListStackSetAutoDeploymentTargetsInput{StackSetName: live.StackSetId, CallAs: s.callAs}
+	for {
+		out, err := s.client.ListStackSetAutoDeploymentTargets(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		for _, target := range out.Summaries {
+			for _, region := range target.Regions {
+				found[site{aws.ToString(target.OrganizationalUnitId), region}] = true
+			}
+		}
+		if in.NextToken = out.NextToken; aws.ToString(in.NextToken) == "" {
+			return found, nil
+		}
+	}
+}
+
+func ended(status types.StackSetOperationStatus) bool {
+	return status == types.StackSetOperationStatusSucceeded || status == types.StackSetOperationStatusFailed || status == types.StackSetOperationStatusStopped
+}
+
+// busy is the wait for an operation that is not ours, or nil. The newest are listed first.
+func (s *session) busy(ctx context.Context, live *liveSet, reason resource.Reason) (*resource.Blocked, error) {
+	out, err := s.client.ListStackSetOperations(ctx, &cloudformation.ListStackSetOperationsInput{StackSetName: live.StackSetId, CallAs: s.callAs, MaxResults: aws.Int32(pageSize)})
+	if err != nil {
+		return nil, err
+	}
+	for _, op := range slices.Backward(out.Summaries) {
+		if !ended(op.Status) {
+			return resource.Block(reason, "waiting for the set's %s operation %s, which is %s", op.Action, aws.ToString(op.OperationId), op.Status).After(busyRecheck), nil
+		}
+	}
+	if slices.ContainsFunc(live.instances, instance.moving) {
+		return resource.Block(reason, "waiting for instances that another operation is changing").After(busyRecheck), nil
+	}
+	return nil, nil
+}
+
+// observeDrift adds what the set's last detection found to a change, and starts the next one on a check.
+func (s *session) observeDrift(ctx context.Context, seen *driver.Observation, live *liveSet, change *driver.Change, check bool, wanted spec) error {
+	plan := &change.Plan
+	for _, one := range where(live.instances, func(one instance) bool { return one.drifted }) {
+		plan.Differences = append(plan.Differences, resource.Difference{Path: "instances." + one.String(), Change: "Modify", Found: "DRIFTED", Wanted: "IN_SYNC"})
+	}
+	if len(plan.Differences) > 0 {
+		// No StackSet operation puts back a resource that was changed by hand.
+		plan.Differences, change.BestEffort, seen.Change = plan.Differences[:min(len(plan.Differences), maxDrift)], change.Request.Action == "", change
+	}
+	if len(live.instances) == 0 {
+		return nil
+	}
+	last := cmp.Or(live.StackSetDriftDetectionDetails, &types.StackSetDriftDetectionDetails{})
+	running := last.DriftDetectionStatus == types.StackSetDriftDetectionStatusInProgress
+	seen.DriftUnknown = running || last.DriftStatus != types.StackSetDriftStatusInSync && last.DriftStatus != types.StackSetDriftStatusDrifted
+	if running {
+		seen.LookAgain = detectionWait
+	}
+	if running || !check {
+		return nil
+	}
+	_, err := s.client.DetectStackSetDrift(ctx, &cloudformation.DetectStackSetDriftInput{StackSetName: live.StackSetId, CallAs: s.callAs, OperationPreferences: wanted.OperationPreferences})
+	switch {
+	case err == nil || awserr.Is(err, "OperationInProgressException"):
+		seen.LookAgain = detectionWait
+	case awserr.Classify(err).Retry == resource.RetrySoon:
+		return err
+	default:
+		seen.Status["driftDetectionError"] = awserr.Message(err)
+	}
+	return nil
+}
+
+// Create implements driver.Session.
+func (s *session) Create(ctx context.Context, want driver.Desired) (driver.Change, error) {
+	c, differences, err := s.compareAll(ctx, &liveSet{StackSet: &types.StackSet{}}, want)
+	if err != nil {
+		return driver.Change{}, err
+	}
+	for i := range differences {
+		differences[i].Change, differences[i].Found = "Add", nil
+	}
+	w := c.work()
+	next := call{CallAs: s.callAs, Preferences: parse(want.Model).OperationPreferences, Template: s.pin, Steps: slices.Insert(w.steps(), 0, step{Action: actionCreate})}
+	return driver.Change{Plan: s.plan(resource.ActionCreate, differences, c, w, next), Request: next.request()}, nil
+}
+
+// Delete implements driver.Session.
+func (s *session) Delete(ctx context.Context, object resource.Object) (*driver.Change, error) {
+	earlier := s.earlier()
+	last := append(earlier, spec{CallAs: s.callAs})[0]
+	s.callAs = last.CallAs
+	live, err := s.read(ctx, object.Identifier)
+	if err != nil || live == nil {
+		return nil, err
+	}
+	if len(live.instances) > 0 && last.StackInstancesGroup == nil {
+		return nil, resource.Block(resource.DeletionHeld, "the set still has %s, which its spec left to others; delete them in AWS, or declare it with stackInstancesGroup: [] first",
+			count(len(live.instances))).After(detectionWait)
+	}
+	if blocked, err := s.busy(ctx, live, resource.Deleting); err != nil {
+		return nil, err
+	} else if blocked != nil {
+		return nil, blocked
+	}
+	w := &work{}
+	for _, one := range live.instances {
+		w.remove(one)
+	}
+	next := call{CallAs: s.callAs, Preferences: last.OperationPreferences, Steps: append(w.steps(), step{Action: actionDelete})}
+	plan := s.plan(resource.ActionDelete, nil, comparison{live: live}, w, next)
+	plan.Destructive = true
+	return &driver.Change{Plan: plan, Request: next.request()}, nil
+}
+
+// retains reports whether a removed instance's stack stays in its account.
+func (s *session) retains() bool { return s.Record.Desired.Policy.Deletion == resource.DeletionAbandon }
