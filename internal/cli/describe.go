@@ -75,6 +75,7 @@ func (d description) write(ctx context.Context) error {
 	}
 	d.section("Conditions", conditions)
 	status := r.View().Status
+	d.grid(status)
 	for _, shown := range []string{"conditions", "approval", "drift", "awsProvider", "identifier"} {
 		delete(status, shown)
 	}

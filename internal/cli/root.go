@@ -105,7 +105,7 @@ func rootCommand(s *session) *cobra.Command {
 	group("Write manifests", validateCommand(env), explainCommand(env), schemaCommand(env), sandboxCommand(s))
 	group("Move in", exportCommand(s), policyCommand(s))
 	group("Deploy", planCommand(s), applyCommand(s), waitCommand(s))
-	group("Inspect", getCommand(s), describeCommand(s), eventsCommand(s), statusCommand(s), graphCommand(s), templateCommand(s))
+	group("Inspect", getCommand(s), describeCommand(s), eventsCommand(s), statusCommand(s), graphCommand(s), templateCommand(s), inventoryCommand(s))
 	group("Step in", approveCommand(s), retryCommand(s), forgetCommand(s), pauseCommand(s), resumeCommand(s))
 	root.AddCommand(versionCommand(s))
 	return root

@@ -33,6 +33,8 @@ const (
 	Resume  Verb = "resume"
 	// Template reads the result of a CloudFormationGeneratedTemplate.
 	Template Verb = "template"
+	// Inventory lists the StackSets that the providers can see.
+	Inventory Verb = "inventory"
 )
 
 // Request is the object at requests/<verb>/<namespace>/<id>.json.
@@ -57,6 +59,9 @@ type Request struct {
 	// Files and Removed are a plan's uploads, templates included, and deleted keys.
 	Files   []File   `json:"files,omitempty"`
 	Removed []string `json:"removed,omitempty"`
+
+	// Provider narrows an inventory to one.
+	Provider string `json:"provider,omitempty"`
 }
 
 // Item is one resource, as the caller saw it.
@@ -87,6 +92,9 @@ type Reply struct {
 	Problems  []resource.Problem `json:"problems,omitempty"`
 	Forecasts []engine.Forecast  `json:"resources,omitempty"`
 	Template  string             `json:"template,omitempty"`
+
+	StackSets []StackSet `json:"stackSets,omitempty"`
+	Unlisted  []Unlisted `json:"unlisted,omitempty"`
 }
 
 // Result is what became of one Item.

@@ -71,6 +71,8 @@ func (s *Server) answer(ctx context.Context, allowed Request, object bucket.Obje
 		err = s.plan(ctx, request, &reply)
 	case request.Verb == Template:
 		reply.Template, err = s.template(ctx, request)
+	case request.Verb == Inventory:
+		err = s.inventory(ctx, request, &reply)
 	case request.All:
 		err = s.pauseNamespace(ctx, request, object.Modified)
 	default:
@@ -118,7 +120,7 @@ func (s *Server) parse(allowed Request, object bucket.Object) (Request, error) {
 		return request, refuse("the request's verb, namespace and id must be those of its key")
 	case s.Engine.Now().After(object.Modified.Add(life)):
 		return request, refuse("the request expired before it was read; make it again")
-	case request.Verb != Plan && request.Verb != Template && actions[request.Verb] == nil:
+	case request.Verb != Plan && request.Verb != Template && request.Verb != Inventory && actions[request.Verb] == nil:
 		return request, refuse("this deployment does not know the verb %q", request.Verb)
 	}
 	for _, item := range request.Items {
