@@ -37,6 +37,11 @@ Parameters:
     Default: "false"
     AllowedValues: ["false", "true"]
     Description: Whether to make a CloudWatch dashboard, which AWS charges for by the month.
+  EventSenderOrganizationId:
+    Type: String
+    Default: ""
+    AllowedPattern: "(o-[a-z0-9]{10,32})?"
+    Description: An organization whose accounts may forward CloudFormation's events here, by infra/event-forwarder.yaml.
   AlarmTopicArn:
     Type: String
     Default: ""
@@ -47,6 +52,7 @@ Conditions:
   HasDefaultRolePolicies: !Not [!Equals [!Join ["", !Ref DefaultRolePolicyArns], ""]]
   HasReaderOrganization: !Not [!Equals [!Ref TemplateReaderOrganizationId, ""]]
   HasReaderAccounts: !Not [!Equals [!Join ["", !Ref TemplateReaderAccountIds], ""]]
+  HasEventSenders: !Not [!Equals [!Ref EventSenderOrganizationId, ""]]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
 
 Globals:
@@ -261,6 +267,21 @@ Resources:
             Condition:
               ArnLike:
                 aws:SourceArn: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/*
+
+  # Other accounts may send only CloudFormation's events, each of which just prompts a read.
+  ForwardedEventsPolicy:
+    Type: AWS::Events::EventBusPolicy
+    Condition: HasEventSenders
+    Properties:
+      StatementId: !Sub ${AWS::StackName}-forwarded-events
+      Statement:
+        Effect: Allow
+        Principal: "*"
+        Action: events:PutEvents
+        Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+        Condition:
+          StringEquals: {aws:PrincipalOrgID: !Ref EventSenderOrganizationId}
+          ForAllValues:StringEquals: {events:source: [aws.cloudformation]}
 
   # Functions.
 
