@@ -14,6 +14,9 @@ func (s *step) call(ctx context.Context, request resource.Request, plan resource
 		r.Removed.Add(plan.Removals, s.Now())
 	}
 	r.Operation.Call = resource.Call{Request: request, Token: s.token(), SavedAt: s.Now()}
+	if r.Due.IsZero() {
+		r.Due = s.Now().Add(stepTimeout) // A check has no due time, and this step may not live to set one.
+	}
 	if err := s.save(ctx); err != nil {
 		return outcome{}, err
 	}
