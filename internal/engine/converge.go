@@ -56,6 +56,10 @@ func (s *step) maintain(ctx context.Context, want *wanted) (outcome, error) {
 	switch failure := r.Failure; {
 	case seen.Missing:
 		return s.lost(want)
+	case r.Object.Lapsed:
+		r.Release()
+		r.AdoptedAs, r.Drift = "", nil
+		return again, nil
 	case seen.Change == nil && failure.Blocks(want.cause(), s.Now()) && (failure.Verb == resource.VerbCreate || seen.Unready != nil):
 		// A create that failed may have left out what no read shows.
 		return s.standing(failure)
@@ -186,6 +190,7 @@ func (s *step) lost(want *wanted) (outcome, error) {
 	} else if s.unchanged(want) {
 		r.SetDrift([]resource.Difference{{Path: "identifier", Change: "Add", Wanted: identifier}}, s.Now())
 		if r.Desired.Policy.Drift != resource.DriftCorrect {
+			r.Object.Lapsed = identifier == want.Identifier || slices.ContainsFunc(want.Names, func(name string) bool { return strings.HasSuffix(identifier, name) })
 			return outcome{}, resource.Block(resource.NotFound, "%s was deleted outside konverge; set %sdrift-policy: correct to have it made again, or remove the manifest",
 				identifier, resource.AnnotationPrefix)
 		}

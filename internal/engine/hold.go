@@ -39,9 +39,7 @@ func (s *step) holdForFiles(ctx context.Context) error {
 	}
 	for _, file := range survey.Unread {
 		if s.mayDeclare(file.Key) {
-			// A read in progress is soon over; one that was never begun waits for the listing.
-			recheck := min(max(s.Now().Sub(r.State.Since)/2, 2*time.Second), holdRecheck)
-			return resource.Block(resource.DeletionHeld, "%s has not been read yet and may declare it", s.fileName(file.Key)).After(recheck)
+			return resource.Block(resource.DeletionHeld, "%s has not been read yet and may declare it", s.fileName(file.Key)).Within(holdRecheck)
 		}
 	}
 	file, err := s.firstMention(ctx, survey.Rejected, true, r.Key.Name)

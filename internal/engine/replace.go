@@ -157,6 +157,9 @@ func (s *step) retire(ctx context.Context) (out outcome, note string, err error)
 // must go last or cannot go. A change with no request has nothing left to do.
 func (s *step) nextToDelete(ctx context.Context, objects []resource.Object) (held resource.Object, last driver.Change, why error) {
 	for _, object := range objects {
+		if object.Lapsed {
+			return object, driver.Change{Plan: resource.Plan{Action: resource.ActionDelete}}, nil
+		}
 		change, err := s.session.Delete(ctx, object)
 		_, blocked := resource.AsBlocked(err)
 		switch {

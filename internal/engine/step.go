@@ -123,6 +123,9 @@ func (s *step) conclude(ctx context.Context, out outcome, err error) outcome {
 	if blocked, ok := resource.AsBlocked(err); ok {
 		r.Errors, r.CheckOwed = 0, false
 		s.setState(ctx, blocked.Reason, blocked.Message)
+		if blocked.Gradual {
+			return outcome{recheck: min(max(s.Now().Sub(r.State.Since)/4, 2*time.Second), blocked.Recheck)}
+		}
 		return outcome{recheck: blocked.Recheck}
 	}
 	if err == nil {

@@ -189,6 +189,8 @@ type Blocked struct {
 	// Recheck is when to look again unprompted. Zero leaves it to the next
 	// change or drift check.
 	Recheck time.Duration
+	// Gradual makes Recheck the limit of a wait that starts short and grows with the state's age.
+	Gradual bool
 }
 
 // Block returns a Blocked with a formatted message.
@@ -199,6 +201,12 @@ func Block(reason Reason, format string, args ...any) *Blocked {
 // After sets Recheck.
 func (b *Blocked) After(recheck time.Duration) *Blocked {
 	b.Recheck = recheck
+	return b
+}
+
+// Within sets a Gradual Recheck, for a wait whose end nothing announces.
+func (b *Blocked) Within(limit time.Duration) *Blocked {
+	b.Recheck, b.Gradual = limit, true
 	return b
 }
 

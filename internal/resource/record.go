@@ -170,6 +170,9 @@ type Object struct {
 	Identifier string   `json:"identifier"`
 	Names      []string `json:"names,omitempty"`
 	Adopted    bool     `json:"adopted,omitempty"`
+	// Lapsed is set once an object whose identifier is its name was found deleted.
+	// Whatever has that name later is somebody else's.
+	Lapsed bool `json:"lapsed,omitempty"`
 }
 
 // Naming is how one generation's spec names its object, as far as it does.

@@ -23,8 +23,8 @@ import (
 	"konverge/internal/resource"
 )
 
-// missingRecheck is how soon a secret that does not exist is looked for again.
-const missingRecheck = time.Minute
+// missingRecheck is the longest between looks for a secret that does not exist.
+const missingRecheck = 5 * time.Minute
 
 // Vault reads secrets with one resource's credentials.
 type Vault struct {
@@ -62,7 +62,7 @@ func (v *Vault) Resolve(ctx context.Context, ref manifest.Reference) (string, er
 	}
 	got, err := v.fetch(ctx, pin)
 	if errors.Is(err, errMissing) {
-		return "", resource.Block(resource.ReferenceNotReady, "%s: %v", ref.Text, err).After(missingRecheck)
+		return "", resource.Block(resource.ReferenceNotReady, "%s: %v", ref.Text, err).Within(missingRecheck)
 	}
 	if err != nil || !got.secret {
 		return got.value, err

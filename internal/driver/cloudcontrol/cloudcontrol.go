@@ -97,7 +97,7 @@ func (s *session) Bind(ctx context.Context, spec resource.Fields) (driver.Desire
 		want, err = s.bind(ctx, spec, schemaFresh)
 	}
 	if blocked := invalid(err); blocked != nil && s.private() && s.now().Sub(s.Record.State.Since) < time.Hour {
-		blocked.Recheck = s.registryRecheck() // Its next version may be in the same push.
+		err = blocked.Within(registryRecheck) // Its next version may be in the same push.
 	}
 	return want, err
 }

@@ -21,7 +21,9 @@ const (
 	schemaKept = 24 * time.Hour
 	// schemaFresh is how old it may be to refuse one, or to serve a change of a
 	// private type, whose default version can move at any time.
-	schemaFresh = 5 * time.Second
+	schemaFresh = 2 * time.Second
+	// registryRecheck is the longest between looks for a change of the registry.
+	registryRecheck = 15 * time.Minute
 )
 
 type schemaKey struct{ account, region, typeName, version string }
@@ -57,11 +59,6 @@ func (s *session) schema(ctx context.Context, version string, maxAge time.Durati
 
 func (s *session) private() bool { return !strings.HasPrefix(s.Record.TypeName, "AWS::") }
 
-// registryRecheck is when to look again for a change of the registry, which nothing announces.
-func (s *session) registryRecheck() time.Duration {
-	return min(max(s.now().Sub(s.Record.State.Since)/4, schemaFresh), 15*time.Minute)
-}
-
 func (s *session) describe(ctx context.Context, version string) (*schema.Type, error) {
 	r := s.Record
 	out, err := s.cloudFormation().DescribeType(ctx, &cloudformation.DescribeTypeInput{
@@ -70,7 +67,7 @@ func (s *session) describe(ctx context.Context, version string) (*schema.Type, e
 	if awserr.Is(err, "TypeNotFoundException") || err == nil && out.DeprecatedStatus == types.DeprecatedStatusDeprecated {
 		// Another manifest of the same push may be registering it.
 		return nil, resource.Block(resource.ReferenceNotReady, "waiting for type %s, which is not in the registry of %s in %s; check its name, or register or activate it",
-			r.TypeName, r.Target.AccountID, r.Target.Region).After(s.registryRecheck())
+			r.TypeName, r.Target.AccountID, r.Target.Region).Within(registryRecheck)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the schema of %s: %w", r.TypeName, err)
