@@ -23,7 +23,7 @@ func init() {
 		"stacks":   {"COUNT: print each of the stacks in AWS, which must be so many, with its change sets", 1, script.stacks},
 		"template": {"STACK FILE: the stack's template is the file, byte for byte", 2, script.template},
 		"console":  {"create|update|propose STACK FILE [KEY=VALUE...], or discard|delete|protect|unprotect STACK: by hand", 2, script.console},
-		"ask":      {"approve NAME, retry NAME [REMEDY], or plan FILE...: print the reply to a request about a stack", 2, script.ask},
+		"ask":      {"approve NAME, or plan FILE...: print the reply to a request about a stack", 2, script.ask},
 		"put":      {"FILE BUCKET KEY: write to a bucket of the user's own", 3, script.put},
 		"pad":      {"FILE BYTES: add a comment of that length", 2, script.pad},
 	})
@@ -57,15 +57,11 @@ func (w *World) stackItem(name string) []request.Item {
 
 func (s script) ask(args []string) {
 	asked := request.Request{Verb: request.Verb(args[0])}
-	switch {
-	case asked.Verb == request.Plan:
+	if asked.Verb == request.Plan {
 		for _, name := range args[1:] {
 			asked.Files = append(asked.Files, request.File{Key: name, Data: []byte(s.ts.ReadFile(name))})
 		}
-	case asked.Verb == request.Retry && len(args) > 2:
-		asked.Remedy = parse[resource.Remedy](s, args[2])
-		fallthrough
-	default:
+	} else {
 		asked.Items = s.stackItem(args[1])
 	}
 	fmt.Fprintf(s.ts.Stdout(), "%s\n", resource.Encode(parse[resource.Fields](s, string(s.Ask(asked)))))
