@@ -99,6 +99,10 @@ func TestStatusIsBoundedAtTenThousandInstances(t *testing.T) {
   stackInstancesGroup: [{deploymentTargets: {organizationalUnitIds: [r-sand]}, regions: [us-east-1, us-east-2, us-west-1, us-west-2]}]`))
 	w.Advance(time.Minute)
 	w.Expect(baseSet, "Error", "10000 of 10000 instances", "and 9997 more")
+	// One listing when the set is made, the rollout's own, and one for the event of its end.
+	if pages := w.Count(":ListStackInstances$"); pages > 201 {
+		t.Fatalf("it listed %d pages", pages)
+	}
 	if size := len(resource.Encode(w.Record(baseSet).View())); size > 20_000 {
 		t.Fatalf("its status has %d bytes", size)
 	}

@@ -74,6 +74,7 @@ func (s *session) Poll(ctx context.Context, op *resource.Operation) (driver.Prog
 	c.Steps = c.Steps[1:]
 	removing := len(c.Steps) == 0 || c.Steps[0].Action == actionRemove
 	if progress.Failure = verdict(op, result, done, removing, live, wanted, m); progress.Failure != nil {
+		s.ending.Store(&reading{s.Record, live})
 		return progress, nil
 	}
 	if removing {
@@ -82,6 +83,7 @@ func (s *session) Poll(ctx context.Context, op *resource.Operation) (driver.Prog
 	switch r := s.Record; {
 	case len(c.Steps) == 0:
 		progress.Done = true
+		s.ending.Store(&reading{s.Record, live})
 	case op.Verb != resource.VerbDelete && (r.Generation != op.Applying.Generation || r.Deletion != nil):
 		// Hours may have passed, and what was to be removed may be wanted again.
 		progress.Failure = retrySoon("its declaration changed during the rollout, so the rest is worked out again")

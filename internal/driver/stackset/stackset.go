@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -38,10 +39,21 @@ const (
 type Driver struct {
 	templates *template.Store
 	now       func() time.Time
+	// ending is the read that ended a chain. The same step's Observe takes it, since a
+	// large set could not be listed twice in the time that a step has.
+	ending atomic.Pointer[reading]
+}
+
+// reading is a read for one step, which its own copy of the record identifies.
+type reading struct {
+	record *resource.Record
+	live   *liveSet
 }
 
 // New returns the driver.
-func New(templates *template.Store, now func() time.Time) *Driver { return &Driver{templates, now} }
+func New(templates *template.Store, now func() time.Time) *Driver {
+	return &Driver{templates: templates, now: now}
+}
 
 // Open starts a session.
 func (d *Driver) Open(subject driver.Subject) driver.Session {
@@ -197,6 +209,9 @@ type liveSet struct {
 }
 
 func (s *session) read(ctx context.Context, id string) (*liveSet, error) {
+	if last := s.ending.Load(); last != nil && last.record == s.Record && s.ending.CompareAndSwap(last, nil) && aws.ToString(last.live.StackSetId) == id {
+		return last.live, nil
+	}
 	set, err := s.describe(ctx, id)
 	if err != nil || set == nil {
 		return nil, err
