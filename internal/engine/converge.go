@@ -195,7 +195,9 @@ func (s *step) lost(want *wanted) (outcome, error) {
 				identifier, resource.AnnotationPrefix)
 		}
 	}
-	r.Release()
+	if r.Release(); r.Failure != nil && r.Failure.Verb == resource.VerbUpdate {
+		r.Failure = nil // That it was gone may be why the update failed, and is no reason not to create.
+	}
 	r.SetState(resource.Creating, fmt.Sprintf("%s no longer exists", identifier), s.Now())
 	return again, nil
 }
