@@ -90,7 +90,8 @@ func TestDynamoDBUpdates(t *testing.T) {
 	for _, bad := range []string{"SET pk = :v", "SET a = :v, a = :v", "SET missing1.x = :v", "SET a = missing1 + :v", "SET lane = :v", "ADD tags :v"} {
 		wantCode(t, update(bad, half), "ValidationException")
 	}
-	equal(t, s.Dump(), `item konverge {"a":{"N":"0.5"},"b":{"N":"0.5"},"l":{"L":[{"M":{}},{"M":{"x":{"N":"0.5"}}}]},"pk":{"S":"p"},"sk":{"S":"s"},"tags":{"SS":["y"]}}`+"\n")
+	items, _, _ := strings.Cut(s.Dump(), "object s3://"+sandbox.PackageBucket)
+	equal(t, items, `item konverge {"a":{"N":"0.5"},"b":{"N":"0.5"},"l":{"L":[{"M":{}},{"M":{"x":{"N":"0.5"}}}]},"pk":{"S":"p"},"sk":{"S":"s"},"tags":{"SS":["y"]}}`+"\n")
 }
 
 func TestDynamoDBLimits(t *testing.T) {
