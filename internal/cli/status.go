@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,6 +43,8 @@ type overview struct {
 	PausedNamespaces []pausedSpace  `json:"pausedNamespaces"`
 	RejectedFiles    []rejectedFile `json:"rejectedFiles"`
 	UnreadFiles      []string       `json:"unreadFiles"`
+	// DamagedFiles says, for an unread file whose item in the table is unreadable, what is wrong.
+	DamagedFiles map[string]string `json:"damagedFiles,omitempty"`
 	// DeadLetters and LastSweep are null when the caller may not read them.
 	DeadLetters *int       `json:"deadLetters"`
 	LastSweep   *time.Time `json:"lastSweep"`
@@ -174,6 +177,13 @@ func (o *overview) addFiles(ctx context.Context, client *deployment.Client) erro
 		return err
 	}
 	o.UnreadFiles = append(o.UnreadFiles, files.Unread...)
+	const examined = 20 // A large push is unread too, for a moment.
+	o.DamagedFiles = map[string]string{}
+	for _, file := range files.Unread[:min(len(files.Unread), examined)] {
+		if _, err := client.Store.GetFile(ctx, file); errors.Is(err, store.ErrUnreadable) {
+			o.DamagedFiles[file] = err.Error()
+		}
+	}
 	for _, file := range files.Rejected {
 		report, err := client.Report(ctx, file)
 		if err != nil {
@@ -215,7 +225,7 @@ func (o *overview) write(s *session) {
 		}
 	}
 	for _, file := range o.UnreadFiles {
-		unread = append(unread, render.Cells(file))
+		unread = append(unread, render.Cells(file, o.DamagedFiles[file]))
 	}
 	for _, p := range o.PausedNamespaces {
 		paused = append(paused, render.Cells(p.Namespace, "by "+p.By))

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"konverge/internal/resource"
 	"konverge/internal/store"
@@ -15,6 +16,9 @@ import (
 // chunkSize is how many records are read, changed and written together. A
 // conflict with a step redoes only its chunk.
 const chunkSize = 50
+
+// indexTrusted is short of the time that a restore of the table takes, which may undo a listing.
+const indexTrusted = 5 * time.Minute
 
 // apply puts a good read in force: it declares first and undeclares last.
 func (in *ingest) apply(ctx context.Context, versionID string, reading Reading, report *store.Report) error {
@@ -136,12 +140,12 @@ func (in *ingest) changeChunk(ctx context.Context, keys []resource.Key, edit fun
 // index lists namespaces and drift intervals before any record needs them found.
 func (in *ingest) index(ctx context.Context, resources []Resource) error {
 	once := func(name string, add func() error) error {
-		if _, done := in.indexed.Load(name); done {
+		if at, done := in.indexed.Load(name); done && in.Now().Sub(at.(time.Time)) < indexTrusted {
 			return nil
 		}
 		err := add()
 		if err == nil {
-			in.indexed.Store(name, true)
+			in.indexed.Store(name, in.Now())
 		}
 		return err
 	}

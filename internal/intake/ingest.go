@@ -35,7 +35,7 @@ type Intake struct {
 	Now        func() time.Time
 	Log        *slog.Logger
 
-	// indexed holds the namespaces and intervals that this process has listed in the table.
+	// indexed holds when this process last listed each namespace and interval in the table.
 	indexed sync.Map
 }
 
@@ -197,7 +197,7 @@ func (in *ingest) reread(ctx context.Context, keys []string, stale func(*store.F
 			other.Unread, marked = in.Now(), append(marked, key)
 			return in.Store.SaveFile(ctx, other)
 		})
-		if err != nil {
+		if err != nil && !errors.Is(err, store.ErrUnreadable) {
 			return err
 		}
 	}

@@ -5,12 +5,14 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
+	"konverge/internal/bucket"
 	"konverge/internal/resource"
 )
 
@@ -77,6 +79,9 @@ func unpack[T any](ctx context.Context, s *Store, it item) (T, error) {
 	}
 	if key := textOf(it, "bodyKey"); key != "" {
 		object, err := s.state.Get(ctx, key, "", maxBody)
+		if errors.Is(err, bucket.ErrNotFound) {
+			return unreadable(err)
+		}
 		if err != nil {
 			return zero, err
 		}

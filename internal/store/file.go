@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -74,6 +75,9 @@ func (s *Store) GetFile(ctx context.Context, key string) (*File, error) {
 		return &File{FileState: FileState{Key: key}}, nil
 	}
 	file, err := unpack[File](ctx, s, it)
+	if err == nil && file.Key != key {
+		err = fmt.Errorf("%w %s %s: it holds the state of %q", ErrUnreadable, fileAddress(key).pk, key, file.Key)
+	}
 	file.revision = numberOf(it, "rev")
 	return &file, err
 }
