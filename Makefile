@@ -6,7 +6,7 @@ PREFIX    ?= $(HOME)/.local
 # The sandbox's copy of the template, since go:embed cannot reach the top level.
 EMBEDDED  := internal/sandbox/shipped/template.yaml
 
-.PHONY: build functions demo test soak lint deploy dist install catalog clean $(EMBEDDED)
+.PHONY: build functions demo test soak mutants outside test-live lint deploy dist install catalog clean $(EMBEDDED)
 
 build: $(EMBEDDED) ## bin/konverge
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/konverge ./cmd/konverge
@@ -25,6 +25,15 @@ test: ## Every test; RACE=1 adds the race detector
 
 soak: ## Every single fault, and 10,000 random histories
 	GOGC=400 KONVERGE_SWEEP=full KONVERGE_HISTORIES=10000 go test -timeout 0 ./internal/scenario -run 'CrashSweep|Histories'
+
+mutants: ## Break each safeguard in turn, and name the test that notices
+	@.ci/mutants
+
+outside: ## The SAM translator, moto's Step Functions, Lambda's emulator and govulncheck
+	@.ci/outside
+
+test-live: ## Makes and deletes real resources; needs DEPLOYMENT, ACCOUNT and LIVE=yes
+	@go run ./internal/live/run -deployment "$$DEPLOYMENT" -account "$$ACCOUNT" -live "$$LIVE"
 
 lint:
 	go vet ./...

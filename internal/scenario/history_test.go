@@ -158,8 +158,10 @@ func (h *story) move() {
 		h.undeclare(name)
 	case roll < 60:
 		h.tamper(name)
-	case roll < 82:
+	case roll < 78:
 		h.fault()
+	case roll < 82:
+		h.race(name, file)
 	case roll < 86:
 		h.kill()
 	case roll < 90:
@@ -244,6 +246,22 @@ func (h *story) tamperWithStack(gateway cloudcontrol.Resource) {
 	body := fmt.Sprintf(storyTemplate, appStack, -len(h.told))
 	_, err := h.CloudFormation().UpdateStack(ctx, &cloudformation.UpdateStackInput{StackName: new("app"), TemplateBody: &body})
 	h.Must(err)
+}
+
+// race gives a change two workers, and parks one for long enough that the other overtakes it.
+func (h *story) race(name, file string) {
+	for _, fault := range []sandbox.Fault{
+		{On: sandbox.OnMessage, Mode: sandbox.Duplicate, Delay: time.Second, Count: 1},
+		{Caller: "reconcile", Service: "dynamodb", Mode: sandbox.Delay, Delay: pick(h, 5*time.Second, 30*time.Second), Skip: h.random.IntN(6), Count: 1},
+	} {
+		h.tell("fault %s", resource.Encode(fault))
+		h.Fault(fault)
+	}
+	if h.file[name] == "" {
+		h.declare(name, file)
+	} else {
+		h.edit(name)
+	}
 }
 
 // kill stops every execution, after an edit that gives one work if none is running.

@@ -1,0 +1,203 @@
+package live
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+
+	"konverge/internal/awserr"
+	"konverge/internal/resource"
+	"konverge/internal/store"
+)
+
+const queueType = "AWS::SQS::Queue"
+
+var checks = []struct {
+	name string
+	run  func(*suite, context.Context) error
+}{
+	{"an upload creates two queues, one referring to the other, and a stack", func(s *suite, ctx context.Context) error { return s.push(ctx, 1) }},
+	{"an edit updates them", func(s *suite, ctx context.Context) error { return s.push(ctx, 2) }},
+	{"a repeated client token starts no second request", (*suite).changeByHand},
+	{"a drift check undoes a change by hand", func(s *suite, ctx context.Context) error { return s.awaitDelay(ctx, 2) }},
+	{"a broken file is rejected and changes nothing", (*suite).breakFile},
+}
+
+// manifests takes the run's name and its round. A wait condition handle is free and needs no permission.
+const manifests = `apiVersion: ` + resource.APIVersion + `
+kind: SQSQueue
+metadata:
+  name: %[1]s
+  annotations: {` + resource.AnnotationPrefix + `drift-interval: 1m, ` + resource.AnnotationPrefix + `drift-policy: correct}
+spec: {queueName: %[1]s, delaySeconds: %[2]d}
+---
+apiVersion: ` + resource.APIVersion + `
+kind: SQSQueue
+metadata: {name: %[1]s-user}
+spec:
+  queueName: %[1]s-user
+  redrivePolicy: {deadLetterTargetArn: "${{ SQSQueue/%[1]s.status.arn }}", maxReceiveCount: %[2]d}
+---
+apiVersion: ` + resource.APIVersion + `
+kind: CloudFormationStack
+metadata: {name: %[1]s}
+spec:
+  stackName: %[1]s
+  templateBody: |
+    Resources:
+      Round%[2]d: {Type: "AWS::CloudFormation::WaitConditionHandle"}
+    Outputs:
+      Round: {Value: "%[2]d"}
+`
+
+// upload returns once the deployment has read that very version.
+func (s *suite) upload(ctx context.Context, text string, want store.Verdict) error {
+	version, err := s.Manifests.Put(ctx, s.file, []byte(text), nil)
+	if err != nil {
+		return err
+	}
+	return s.until(ctx, patience, func() (string, error) {
+		report, err := s.Report(ctx, s.file)
+		switch {
+		case err != nil || report.VersionID != version:
+			return "the file has not been read", err
+		case report.Verdict != want:
+			return "", fmt.Errorf("the file is %s: %v", report.Verdict, report.Problems)
+		}
+		return "", nil
+	})
+}
+
+// push reads AWS itself once all is Ready, since Ready is what is on trial.
+func (s *suite) push(ctx context.Context, round int) error {
+	if err := s.upload(ctx, fmt.Sprintf(manifests, s.name, round), store.Accepted); err != nil {
+		return err
+	}
+	if err := s.all(ctx, patience, (*resource.Record).Ready); err != nil {
+		return err
+	}
+	out, err := cloudformation.NewFromConfig(s.aws).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &s.name})
+	if err != nil {
+		return err
+	}
+	if len(out.Stacks) != 1 || len(out.Stacks[0].Outputs) != 1 || aws.ToString(out.Stacks[0].Outputs[0].OutputValue) != fmt.Sprint(round) {
+		return errors.New("the stack is Ready, and its output is not the template's")
+	}
+	return s.awaitDelay(ctx, round)
+}
+
+// queueURL is the identifier of the first queue.
+func (s *suite) queueURL(ctx context.Context) (*string, error) {
+	entry, err := s.Store.Get(ctx, s.keys()[0])
+	if err != nil {
+		return nil, err
+	}
+	if entry.Object == nil {
+		return nil, fmt.Errorf("%s has no object", entry.Key.Short())
+	}
+	return &entry.Object.Identifier, nil
+}
+
+// awaitDelay waits, since SQS may take a minute to show an attribute.
+func (s *suite) awaitDelay(ctx context.Context, want int) error {
+	url, err := s.queueURL(ctx)
+	if err != nil {
+		return err
+	}
+	return s.until(ctx, patience, func() (string, error) {
+		out, err := cloudcontrol.NewFromConfig(s.aws).GetResource(ctx, &cloudcontrol.GetResourceInput{TypeName: new(queueType), Identifier: url})
+		if err != nil {
+			return "", err
+		}
+		var queue struct{ DelaySeconds int }
+		if err := json.Unmarshal([]byte(aws.ToString(out.ResourceDescription.Properties)), &queue); err != nil || queue.DelaySeconds == want {
+			return "", err
+		}
+		return fmt.Sprintf("the queue's delay is %d, not %d", queue.DelaySeconds, want), nil
+	})
+}
+
+// changeByHand sends one update twice. Everything that konverge resends rests on AWS taking it once.
+func (s *suite) changeByHand(ctx context.Context) error {
+	url, err := s.queueURL(ctx)
+	if err != nil {
+		return err
+	}
+	client := cloudcontrol.NewFromConfig(s.aws)
+	in := &cloudcontrol.UpdateResourceInput{
+		TypeName: new(queueType), Identifier: url, ClientToken: &s.name, PatchDocument: new(`[{"op": "replace", "path": "/DelaySeconds", "value": 9}]`),
+	}
+	first, err := client.UpdateResource(ctx, in)
+	if err != nil {
+		return err
+	}
+	request := first.ProgressEvent.RequestToken
+	switch second, err := client.UpdateResource(ctx, in); {
+	case awserr.Is(err, "ClientTokenConflictException"):
+		fmt.Fprintln(s.out, "      AWS answers a repeat with ClientTokenConflictException")
+	case err != nil:
+		return err
+	case aws.ToString(second.ProgressEvent.RequestToken) != aws.ToString(request):
+		return errors.New("AWS took the repeat for a new request")
+	default:
+		fmt.Fprintln(s.out, "      AWS answers a repeat with the first request")
+	}
+	return s.until(ctx, patience, func() (string, error) {
+		out, err := client.GetResourceRequestStatus(ctx, &cloudcontrol.GetResourceRequestStatusInput{RequestToken: request})
+		switch {
+		case err != nil || out.ProgressEvent.OperationStatus == "SUCCESS":
+			return "", err
+		case out.ProgressEvent.OperationStatus == "FAILED":
+			return "", errors.New(aws.ToString(out.ProgressEvent.StatusMessage))
+		}
+		return "the update has not ended", nil
+	})
+}
+
+func (s *suite) breakFile(ctx context.Context) error {
+	if err := s.upload(ctx, fmt.Sprintf(manifests, s.name, 3)+"[\n", store.Rejected); err != nil {
+		return err
+	}
+	return s.all(ctx, patience, func(r *resource.Record) bool { return r.Ready() && r.Generation == 2 })
+}
+
+// cleanUp leaves the deleting to the deployment, and then looks for itself.
+func (s *suite) cleanUp(ctx context.Context) error {
+	url, unmade := s.queueURL(ctx)
+	if err := s.Manifests.Delete(ctx, s.file); err != nil {
+		return fmt.Errorf("%w; remove s3://%s/%s yourself", err, s.Manifests.Name, s.file)
+	}
+	// An ingest of the last upload may still be running, and declare what has no record yet.
+	err := s.until(ctx, patience, func() (string, error) {
+		file, err := s.Store.GetFile(ctx, s.file)
+		if err != nil || file.Verdict == store.Deleted {
+			return "", err
+		}
+		return "the file's removal has not been read", nil
+	})
+	if err == nil {
+		err = s.all(ctx, s.Grace+patience, func(r *resource.Record) bool { return !r.Exists() })
+	}
+	if err != nil {
+		return fmt.Errorf("%w; konverge status shows what is left of %s", err, s.name)
+	}
+	return s.until(ctx, 2*time.Minute, func() (string, error) {
+		if _, err := cloudformation.NewFromConfig(s.aws).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &s.name}); !awserr.Is(err, "ValidationError") {
+			return "the stack " + s.name + " is still there", err
+		}
+		if unmade != nil {
+			return "", nil
+		}
+		_, err := cloudcontrol.NewFromConfig(s.aws).GetResource(ctx, &cloudcontrol.GetResourceInput{TypeName: new(queueType), Identifier: url})
+		if !awserr.Is(err, "ResourceNotFoundException") {
+			return "the queue " + *url + " is still there", err
+		}
+		return "", nil
+	})
+}

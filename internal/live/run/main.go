@@ -1,0 +1,45 @@
+// Command run is `make test-live`.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+
+	"konverge/internal/cli/deployment"
+	"konverge/internal/live"
+)
+
+func main() {
+	options := live.Options{
+		AWS:   func(ctx context.Context) (aws.Config, error) { return config.LoadDefaultConfig(ctx) },
+		Clock: deployment.Clock{Now: time.Now, Sleep: sleep}, Out: os.Stdout,
+	}
+	flag.StringVar(&options.Deployment, "deployment", "", "the name of the deployment's stack")
+	flag.StringVar(&options.Account, "account", "", "the id of its account")
+	flag.StringVar(&options.Consent, "live", "", `"yes", to make and delete real resources`)
+	flag.Parse()
+	// The first signal skips to the clean-up, and a second ends the process.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	if err := live.Run(ctx, options); err != nil {
+		fmt.Fprintln(os.Stderr, "test-live:", deployment.Explain(err))
+		os.Exit(1)
+	}
+}
+
+func sleep(ctx context.Context, delay time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(delay):
+		return nil
+	}
+}
