@@ -80,10 +80,14 @@ func (k *Kinds) typeName(ctx context.Context, kind string) (string, bool, error)
 
 func (k *Kinds) list(ctx context.Context) (map[string]string, error) {
 	registry := map[string]string{}
-	// AWS's own types come last, so they win a clash with a private one.
+	own := &types.TypeFilters{Category: types.CategoryAwsTypes}
+	// AWS's own types come last, so they win a clash with a private one. With
+	// no ProvisioningType, AWS may leave out the types that have no update handler.
 	for _, in := range []*cloudformation.ListTypesInput{
 		{Visibility: types.VisibilityPrivate},
-		{Visibility: types.VisibilityPublic, Filters: &types.TypeFilters{Category: types.CategoryAwsTypes}},
+		{Visibility: types.VisibilityPrivate, ProvisioningType: types.ProvisioningTypeImmutable},
+		{Visibility: types.VisibilityPublic, Filters: own},
+		{Visibility: types.VisibilityPublic, Filters: own, ProvisioningType: types.ProvisioningTypeImmutable},
 	} {
 		in.Type, in.MaxResults = types.RegistryTypeResource, aws.Int32(100)
 		for pages := cloudformation.NewListTypesPaginator(k.client, in); pages.HasMorePages(); {

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,5 +43,32 @@ func TestUndocumentedCodes(t *testing.T) {
 				t.Fatalf("konverge did %v", changes)
 			}
 		})
+	}
+}
+
+// sends reports whether a function makes a call with some text in its body.
+func (w *World) sends(operation, text string, during func()) bool {
+	start := len(w.Calls())
+	w.AddFault(sandbox.Fault{Operation: operation, Body: text, Mode: sandbox.Delay, Delay: time.Millisecond})
+	during()
+	w.Advance(10 * time.Second)
+	return slices.ContainsFunc(w.CallsSince(start), func(call sandbox.Call) bool { return call.Faulted })
+}
+
+// The SDK documents these defaults, and neither is what konverge wants.
+func TestDoubtfulDefaultsAreNotReliedOn(t *testing.T) {
+	t.Parallel()
+	for more, want := range map[string]bool{"": true, "onStackFailure: DELETE": false} {
+		w := NewWorld(t, sandbox.Options{})
+		w.Upload("c.yaml", Manifest("CloudFormationChangeSet", "c", `{stackName: app, changeSetName: c, changeSetType: CREATE, templateBody: "Resources: {T: {Type: AWS::SNS::Topic}}", `+more+`}`))
+		w.Settle()
+		sent := w.sends("ExecuteChangeSet", "DisableRollback=false", func() { w.prints("approved", "approve", "CloudFormationChangeSet/c", "--yes") })
+		if sent != want || w.stackStatus() != "CREATE_COMPLETE" {
+			t.Errorf("with %q, DisableRollback was sent: %t, and the stack is %s", more, sent, w.stackStatus())
+		}
+	}
+	w := NewWorld(t, sandbox.Options{})
+	if !w.sends("ListTypes", "ProvisioningType=IMMUTABLE", func() { w.Upload("k.yaml", Manifest("BrandNewKind", "k", `{}`)) }) {
+		t.Error("the types with no update handler were not listed")
 	}
 }

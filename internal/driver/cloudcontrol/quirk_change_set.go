@@ -112,8 +112,12 @@ func (c changeSet) Send(ctx context.Context, op *resource.Operation) (driver.Pro
 	if op.Call.Action != actionExecute {
 		return c.session.Send(ctx, op)
 	}
-	_, err := c.cloudFormation().ExecuteChangeSet(ctx, &cloudformation.ExecuteChangeSetInput{ChangeSetName: &op.Object.Identifier, ClientRequestToken: &op.Call.Token},
-		func(o *cloudformation.Options) { o.RetryMaxAttempts = 1 })
+	in := &cloudformation.ExecuteChangeSetInput{ChangeSetName: &op.Object.Identifier, ClientRequestToken: &op.Call.Token}
+	// AWS documents the default as true, and refuses either value beside OnStackFailure.
+	if applied := c.Record.Applied; applied != nil && applied.Model["OnStackFailure"] == nil {
+		in.DisableRollback = aws.Bool(false)
+	}
+	_, err := c.cloudFormation().ExecuteChangeSet(ctx, in, func(o *cloudformation.Options) { o.RetryMaxAttempts = 1 })
 	// A change set runs once, so these mean that it has run or never will. A poll tells which.
 	if err != nil && !awserr.Is(err, "TokenAlreadyExistsException", "InvalidChangeSetStatus", "ChangeSetNotFound") {
 		return driver.Progress{}, err
