@@ -169,7 +169,7 @@ func (s *suite) breakFile(ctx context.Context) error {
 
 // cleanUp leaves the deleting to the deployment, and then looks for itself.
 func (s *suite) cleanUp(ctx context.Context) error {
-	url, unmade := s.queueURL(ctx)
+	url, _ := s.queueURL(ctx) // A run that failed may have made none.
 	if err := s.Manifests.Delete(ctx, s.file); err != nil {
 		return fmt.Errorf("%w; remove s3://%s/%s yourself", err, s.Manifests.Name, s.file)
 	}
@@ -191,7 +191,7 @@ func (s *suite) cleanUp(ctx context.Context) error {
 		if _, err := cloudformation.NewFromConfig(s.aws).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &s.name}); !awserr.Is(err, "ValidationError") {
 			return "the stack " + s.name + " is still there", err
 		}
-		if unmade != nil {
+		if url == nil {
 			return "", nil
 		}
 		_, err := cloudcontrol.NewFromConfig(s.aws).GetResource(ctx, &cloudcontrol.GetResourceInput{TypeName: new(queueType), Identifier: url})
