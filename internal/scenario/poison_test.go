@@ -43,6 +43,7 @@ var damages = map[string]tableItem{
 	"wrong type":   {"body": &types.AttributeValueMemberN{Value: "7"}},
 	"not gzip":     {"bodyGzip": &types.AttributeValueMemberB{Value: []byte("noise")}},
 	"later format": {"format": &types.AttributeValueMemberN{Value: "2"}},
+	"body is gone": {"bodyKey": &types.AttributeValueMemberS{Value: "bodies/default/gone.json.gz"}},
 }
 
 // damage spoils an item. The function that it returns checks that nothing has overwritten it.

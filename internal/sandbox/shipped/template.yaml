@@ -444,6 +444,8 @@ Resources:
                 Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
                 Resource: !GetAtt Table.Arn
               - {Effect: Allow, Action: [s3:ListBucket, s3:ListBucketVersions], Resource: !GetAtt ManifestBucket.Arn}
+              # Without it, S3 answers 403 for a body that is missing.
+              - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt StateBucket.Arn}
               - {Effect: Allow, Action: [s3:GetObject, s3:GetObjectVersion], Resource: !Sub "${ManifestBucket.Arn}/*"}
               - {Effect: Allow, Action: [s3:GetObject, s3:PutObject], Resource: !Sub "${StateBucket.Arn}/bodies/*"}
               - {Effect: Allow, Action: s3:PutObject, Resource: !Sub "${StateBucket.Arn}/reports/*"}
@@ -502,7 +504,7 @@ Resources:
           - Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
             Resource: !GetAtt Table.Arn
-          - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt ManifestBucket.Arn}
+          - {Effect: Allow, Action: s3:ListBucket, Resource: [!GetAtt ManifestBucket.Arn, !GetAtt StateBucket.Arn]}
           - {Effect: Allow, Action: [s3:GetObject, s3:GetObjectVersion], Resource: !Sub "${ManifestBucket.Arn}/*"}
           - Effect: Allow
             Action: [s3:GetObject, s3:PutObject]
@@ -525,7 +527,6 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt StateBucket.Arn}
               - {Effect: Allow, Action: [s3:GetObject, s3:DeleteObject], Resource: !Sub "${StateBucket.Arn}/requests/*"}
               - {Effect: Allow, Action: [s3:GetObject, s3:PutObject], Resource: !Sub "${StateBucket.Arn}/replies/*"}
               - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt DeadEvents.Arn}
