@@ -78,6 +78,11 @@ func (s *session) export(ctx context.Context, exporter *export.Exporter, kind, i
 	if absent != nil {
 		s.errs.Printf("No deployment can be read here, so what konverge already manages is not left out.")
 	}
+	if exporter.Provider != "" {
+		s.errs.Printf("If AWSProvider/%s has defaultTags, applying these adds them.", exporter.Provider)
+	} else if absent != nil {
+		s.errs.Printf("Unless konverge is to be deployed in this account and region, give --provider.")
+	}
 	exporter.Deployment = s.deployment
 	exporter.Owner = func(ctx context.Context, typeName, identifier string) (string, error) {
 		if client == nil {

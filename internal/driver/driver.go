@@ -108,7 +108,7 @@ type Found struct {
 // Observation is what a read showed.
 type Observation struct {
 	Missing bool
-	// Status replaces the record's status fields, unless nil.
+	// Status replaces the record's status fields, unless nil. Its "warning" is also Ready's message.
 	Status resource.Fields
 	// Memo replaces the record's, unless empty.
 	Memo string

@@ -47,7 +47,7 @@ func (s *step) unchanged(want *wanted) bool {
 func (s *step) maintain(ctx context.Context, want *wanted) (outcome, error) {
 	r := s.record
 	if !s.unchanged(want) && r.Ready() {
-		r.SetState(resource.Updating, "a value that it refers to has changed", s.Now())
+		r.SetState(resource.Updating, "a referenced value or a default tag has changed", s.Now())
 	}
 	seen, err := s.observe(ctx, want)
 	if err != nil {
@@ -132,6 +132,9 @@ func (s *step) finish(ctx context.Context, want *wanted) (outcome, error) {
 	reason := r.State.Reason
 	if !r.Ready() {
 		reason, r.Wrote = doneReasons[r.Wrote], ""
+	}
+	if warning, ok := r.Status.Fields["warning"].(string); ok && note == "" {
+		note = "warning: " + warning
 	}
 	if r.Approval.Open() && r.Approval.Optional {
 		note = fmt.Sprintf("`konverge approve %s` shows its changes and executes them", r.Key.Short())

@@ -19,8 +19,13 @@ import (
 	"konverge/internal/schema"
 )
 
-// awsOwned matches what AWS puts in every account: its policies, documents, aliases and roles.
-var awsOwned = regexp.MustCompile(`^arn:[a-z-]+:iam::aws:|^(AWS[A-Za-z0-9]*|Amazon[A-Za-z0-9]*)-|^alias/aws/|^AWSServiceRoleFor|^AWSReservedSSO_`)
+// awsOwned matches, by type, what AWS puts in every account under names that it reserves.
+var awsOwned = map[string]*regexp.Regexp{
+	"AWS::IAM::ManagedPolicy": regexp.MustCompile(`^arn:[a-z-]+:iam::aws:`),
+	"AWS::IAM::Role":          regexp.MustCompile(`^(AWSServiceRoleFor|AWSReservedSSO_)`),
+	"AWS::KMS::Alias":         regexp.MustCompile(`^alias/aws/`),
+	"AWS::SSM::Document":      regexp.MustCompile(`^(?i)(aws|amazon|amzn)`),
+}
 
 func (e *Exporter) objects(ctx context.Context, kind, identifier string) error {
 	typeName, _ := e.Catalog.TypeName(kind)
@@ -39,7 +44,11 @@ func (e *Exporter) objects(ctx context.Context, kind, identifier string) error {
 				identifiers = append(identifiers, aws.ToString(description.Identifier))
 			}
 		}
-		identifiers = slices.DeleteFunc(identifiers, awsOwned.MatchString)
+		if listed, reserved := len(identifiers), awsOwned[typeName]; reserved != nil {
+			if identifiers = slices.DeleteFunc(identifiers, reserved.MatchString); len(identifiers) < listed {
+				e.leaveOut(kind, fmt.Sprintf("(%d)", listed-len(identifiers)), "AWS's own")
+			}
+		}
 	}
 	if len(identifiers) == 0 {
 		return nil

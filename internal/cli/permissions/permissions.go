@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -99,6 +100,11 @@ func (b *Builder) Add(document manifest.Document, template []byte) {
 		for action := range strings.FieldsSeq(beyondHandlers[typeName]) {
 			b.grant("*", action)
 		}
+		if key.Kind == "CloudFormationChangeSet" {
+			typ, _ := b.Catalog.ForKind(key.Kind)
+			bound, _ = schema.Bind(key.Kind, typ, document.Spec, schema.BindOptions{Opaque: manifest.HasReference})
+			b.addTemplate(key, text, []byte(text("TemplateBody")))
+		}
 		if bound.RoleARN != "" {
 			b.passRole(key, bound.RoleARN)
 		} else {
@@ -115,6 +121,9 @@ func ownSpec(document manifest.Document) resource.Fields {
 	return nil
 }
 
+// iamAction leaves out what some schemas list that is no action, such as "".
+var iamAction = regexp.MustCompile(`^[A-Za-z0-9-]+:[A-Za-z0-9*]+$`)
+
 func (b *Builder) addHandlers(typeName string, deletes, lists bool) {
 	typ, err := b.Schema(typeName)
 	if err != nil {
@@ -126,7 +135,7 @@ func (b *Builder) addHandlers(typeName string, deletes, lists bool) {
 	}
 	for handler, used := range map[string]bool{"create": true, "read": true, "update": true, "delete": deletes, "list": lists} {
 		for _, action := range typ.Permissions(handler) {
-			if used {
+			if used && iamAction.MatchString(action) {
 				b.grant("*", action)
 			}
 		}
@@ -183,6 +192,11 @@ func (b *Builder) addStack(key resource.Key, text func(string) string, template 
 			GetStackPolicy SetStackPolicy UpdateTerminationProtection DetectStackDrift DetectStackResourceDrift DescribeStackResourceDrifts`)
 	}
 	b.allowCloudFormation("*", "BatchDescribeTypeConfigurations")
+	b.addTemplate(key, text, template)
+}
+
+// addTemplate adds what CloudFormation needs in order to deploy a template as this role.
+func (b *Builder) addTemplate(key resource.Key, text func(string) string, template []byte) {
 	b.addTemplateURL(key, text("TemplateURL"))
 	if role := text("RoleARN"); role != "" {
 		b.passRole(key, role)

@@ -11,7 +11,7 @@ import (
 )
 
 const queueSchema = `{"typeName": "AWS::SQS::Queue", "properties": {"QueueName": {"type": "string"}}, "primaryIdentifier": ["/properties/QueueName"], "handlers": {
-	"create": {"permissions": ["sqs:CreateQueue"]}, "read": {"permissions": ["sqs:GetQueueAttributes"]},
+	"create": {"permissions": ["sqs:CreateQueue", "", "s3:REST.PUT.OBJECT"]}, "read": {"permissions": ["sqs:GetQueueAttributes"]},
 	"delete": {"permissions": ["sqs:DeleteQueue"]}, "list": {"permissions": ["sqs:ListQueues"]}}}`
 
 func TestPolicy(t *testing.T) {
@@ -26,7 +26,7 @@ func TestPolicy(t *testing.T) {
 				"sqs:CreateQueue *", "sqs:DeleteQueue *", "sqs:ListQueues *", "cloudformation:CreateResource *",
 				"secretsmanager:GetSecretValue arn:*:secretsmanager:*:*:secret:app-??????", "ssm:GetParameter arn:*:ssm:*:*:parameter/a/b",
 			},
-			lacks: []string{"cloudformation:CreateChangeSet"}, cannotKnowHas: "kms:Decrypt",
+			lacks: []string{"cloudformation:CreateChangeSet", "s3:REST.PUT.OBJECT"}, cannotKnowHas: "kms:Decrypt",
 		},
 		"one that is never deleted": {
 			document: `kind: SQSQueue, metadata: {name: q, annotations: {aws.konfig.io/deletion-policy: abandon}}, spec: {}`,
@@ -36,6 +36,10 @@ func TestPolicy(t *testing.T) {
 			document: `kind: CloudFormationStack, metadata: {name: s}, spec: {stackName: app, templateBody: "Resources: {Q: {Type: AWS::SQS::Queue, Properties: {QueueName: !Ref X}}, T: {Type: AWS::SNS::Topic}}"}`,
 			has:      []string{"sqs:CreateQueue *", "cloudformation:ExecuteChangeSet arn:*:cloudformation:*:*:stack/app/*"},
 			lacks:    []string{"sqs:ListQueues", "cloudformation:CreateResource"}, cannotKnowHas: "AWS::SNS::Topic",
+		},
+		"a change set": {
+			document: `kind: CloudFormationChangeSet, metadata: {name: c}, spec: {stackName: app, changeSetName: c, templateBody: "Resources: {Q: {Type: AWS::SQS::Queue}}"}`,
+			has:      []string{"sqs:CreateQueue *", "cloudformation:ExecuteChangeSet *"},
 		},
 		"a stack with a role": {
 			document: `kind: CloudFormationStack, metadata: {name: s}, spec: {stackName: app, roleARN: "arn:aws:iam::123456789012:role/deployer", templateBody: "Resources: {Q: {Type: AWS::SQS::Queue}}"}`,

@@ -63,7 +63,8 @@ type session struct {
 	*Driver
 	driver.Subject
 	client *cloudcontrol.Client
-	// typ and ignored are set by Bind.
+	// typ, ignored and own, the model without default tags, are set by Bind.
+	own     resource.Fields
 	typ     *schema.Type
 	ignored []schema.Path
 	// found is what Observe read, if anything.
@@ -137,7 +138,11 @@ func (s *session) bind(ctx context.Context, spec resource.Fields, maxAge time.Du
 		}
 		return leaf
 	})
-	if s.retaggable() {
+	// CloudFormation would read any object that the role can, another tenant's too.
+	if declared.Confined() && strings.HasPrefix(s.typ.Name, "AWS::CloudFormation::") && (model["TemplateURL"] != nil || model["StackPolicyURL"] != nil) {
+		return driver.Desired{}, declared.InvalidField("spec.templateURL", "a file under namespaces/ cannot give this kind a URL; put the text in the spec")
+	}
+	if s.own = model; s.retaggable() {
 		model = s.typ.WithDefaultTags(model, s.DefaultTags)
 	}
 	want := driver.Desired{Model: model, Adopt: bound.Identifier}

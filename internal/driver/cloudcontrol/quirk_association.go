@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -87,6 +88,9 @@ func (a association) Observe(ctx context.Context, want driver.Desired, object re
 	if err != nil || a.found == nil {
 		return seen, err
 	}
+	if seen.Change != nil && runsNow(want.Model) && a.onlyDefaultTags(seen.Change.Plan) {
+		seen.Change = nil // They go with the next update. A provider's tag is no reason to run on a fleet.
+	}
 	if change := seen.Change; change != nil && runsNow(want.Model) {
 		change.Plan.Destructive, change.Plan.Notes = true, append(change.Plan.Notes, runsNowNote)
 	}
@@ -127,6 +131,31 @@ func (a association) Observe(ctx context.Context, want driver.Desired, object re
 	return seen, nil
 }
 
+// onlyDefaultTags reports whether a plan changes nothing but tags that the spec itself neither has nor has just dropped.
+func (a association) onlyDefaultTags(plan resource.Plan) bool {
+	r := a.Record
+	edited := r.Applied != nil && r.Applied.Generation != r.Generation
+	return !slices.ContainsFunc(plan.Differences, func(difference resource.Difference) bool {
+		key, isTag := a.tagKey(difference)
+		if difference.Change == "Remove" {
+			return !isTag || edited
+		}
+		return !isTag || slices.ContainsFunc(tagsOf(a.own), func(tag [2]string) bool { return tag[0] == key })
+	})
+}
+
+// tagsOf lists a model's tags as keys and values.
+func tagsOf(model resource.Fields) (pairs [][2]string) {
+	tags, _ := model["Tags"].([]any)
+	for _, tag := range tags {
+		pair, _ := tag.(resource.Fields)
+		key, _ := manifest.Text(pair["Key"])
+		value, _ := manifest.Text(pair["Value"])
+		pairs = append(pairs, [2]string{key, value})
+	}
+	return pairs
+}
+
 func (a association) runsOf(object resource.Object, described *types.AssociationDescription) runs {
 	target := a.Record.Target
 	status := runs{
@@ -142,11 +171,8 @@ func (a association) runsOf(object resource.Object, described *types.Association
 		status.Warning = "its targets match no node, so it has run nowhere"
 	}
 	masked, _ := mask(a.found.model, nil, a.hidden()).(resource.Fields)
-	tags, _ := masked["Tags"].([]any)
-	for _, tag := range tags {
-		pair, _ := tag.(resource.Fields)
-		key, _ := manifest.Text(pair["Key"])
-		status.TagsAll[key], _ = manifest.Text(pair["Value"])
+	for _, tag := range tagsOf(masked) {
+		status.TagsAll[tag[0]] = tag[1]
 	}
 	return status
 }

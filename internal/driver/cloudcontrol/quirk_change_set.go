@@ -104,7 +104,11 @@ func (c changeSet) Delete(ctx context.Context, object resource.Object) (*driver.
 	if spent(set) {
 		return leaves("it has been executed or superseded, and the stack is left as it is"), nil
 	}
-	return c.session.Delete(ctx, object)
+	change, err := c.session.Delete(ctx, object)
+	if applied := c.Record.Applied; err == nil && applied != nil && applied.Model["ChangeSetType"] == "CREATE" {
+		change.Plan.Notes = append(change.Plan.Notes, "the empty stack "+aws.ToString(set.StackName)+" stays in REVIEW_IN_PROGRESS, since other change sets may be on it")
+	}
+	return change, err
 }
 
 // Send implements driver.Session.

@@ -3,7 +3,6 @@ package cloudcontrol
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -28,13 +27,14 @@ func (d document) Observe(ctx context.Context, want driver.Desired, object resou
 	}
 	// What the schema calls conditional is done in place by this update method.
 	if change := seen.Change; change != nil && change.Replace == driver.InPlace && want.Model["UpdateMethod"] == "NewVersion" {
-		plan := &change.Plan
-		for i, difference := range plan.Differences {
+		for i, difference := range change.Plan.Differences {
 			if difference.Recreation == "Conditionally" {
-				plan.Differences[i].Recreation, plan.Notes = "Never", []string{"makes a new version of the document, and makes it the default"}
+				// It stays destructive: SSM runs the associations whose document's version changes.
+				change.Plan.Differences[i].Recreation, change.Plan.Notes = "Never", []string{
+					"makes a new default version; each association that uses the default runs now, unless it has applyOnlyAtCronInterval",
+				}
 			}
 		}
-		plan.Destructive = slices.ContainsFunc(plan.Differences, func(one resource.Difference) bool { return one.Change == "Remove" && !d.isTag(one) })
 	}
 	if d.settled(seen) || d.Record.Key.Kind == schema.KindCloudControl {
 		d.keep(seen.Status, "documentVersion", "status")

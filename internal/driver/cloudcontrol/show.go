@@ -88,8 +88,12 @@ func (s *session) status(model resource.Fields) resource.Fields {
 	return status
 }
 
-func (s *session) isTag(difference resource.Difference) bool {
+// tagKey is the key of the tag that a difference is of, if it is of one.
+func (s *session) tagKey(difference resource.Difference) (string, bool) {
 	tags, ok := s.typ.TagPath()
 	path, known := s.typ.ModelPath(strings.TrimPrefix(difference.Path, "desiredState."))
-	return ok && known && tags.Covers(path)
+	if !ok || !known || !tags.Covers(path) {
+		return "", false
+	}
+	return strings.Join(path[len(tags):], "."), true
 }

@@ -1,6 +1,7 @@
 package ssm
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -31,6 +32,9 @@ type association struct {
 	version int
 	updated time.Time
 	runs    []*run // oldest first
+	// document is the ARN of the one whose new default runs it, or "".
+	document string
+	chosen   selection
 }
 
 type run struct {
@@ -81,12 +85,15 @@ func (s *Service) associationResource(_ *cloudcontrol.Store, before, after *clou
 		return &cloudcontrol.HandlerError{Code: "ServiceLimitExceeded", Message: "AssociationVersionLimitExceeded"}
 	}
 	a.version, a.updated = a.version+1, s.world.Now()
-	var chosen selection
-	if err := wire.Unmarshal(wire.Marshal(after.Properties), &chosen); err != nil || after.Properties["ApplyOnlyAtCronInterval"] == true {
+	a.document, a.chosen = "", selection{}
+	if err := wire.Unmarshal(wire.Marshal(after.Properties), &a.chosen); err != nil || after.Properties["ApplyOnlyAtCronInterval"] == true {
 		return err
 	}
 	// Until the run starts, the overview goes on showing the one before.
-	version := a.version
+	version, chosen := a.version, a.chosen
+	if strings.HasPrefix(cmp.Or(text(after, "DocumentVersion"), "$DEFAULT"), "$") {
+		a.document = arnOf(after.Target, "document", name)
+	}
 	s.world.After(s.Latency/2, func() { s.start(a, version, chosen) })
 	return nil
 }

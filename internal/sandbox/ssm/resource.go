@@ -1,6 +1,8 @@
 package ssm
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,7 +56,13 @@ func (s *Service) documentResource(_ *cloudcontrol.Store, before, after *cloudco
 	case text(after, "UpdateMethod") != "NewVersion":
 		return &cloudcontrol.HandlerError{Code: "NotUpdatable", Message: "Content cannot be updated unless UpdateMethod is NewVersion"}
 	default:
-		s.documents[arnOf(after.Target, "document", after.Identifier)]++
+		document := arnOf(after.Target, "document", after.Identifier)
+		s.documents[document]++
+		for _, arn := range slices.Sorted(maps.Keys(s.associations)) {
+			if a := s.associations[arn]; a.document == document {
+				s.start(a, a.version, a.chosen)
+			}
+		}
 	}
 	return nil
 }
