@@ -44,17 +44,9 @@ func (t *targets) add(g group) (problem string) {
 	given := g.DeploymentTargets
 	r := &rule{units: distinct(given.OrganizationalUnitIds), overrides: g.ParameterOverrides, digest: fingerprint(g.ParameterOverrides)}
 	names, into := r.units, t.units
-	filtered := given.AccountFilterType == types.AccountFilterTypeIntersection || given.AccountFilterType == types.AccountFilterTypeDifference
-	switch {
-	case given.AccountsUrl != nil:
-		return "accountsUrl is not supported, since no plan or approval could show a change to that file; list the accounts"
-	case len(r.units) == 0 && filtered:
-		return "accountFilterType needs organizationalUnitIds"
-	case len(r.units) > 0 && filtered != (len(given.Accounts) > 0):
-		return "beside organizationalUnitIds, accounts and accountFilterType INTERSECTION or DIFFERENCE go together: CloudFormation cannot create instances for a UNION"
-	case len(r.units) == 0 || given.AccountFilterType == types.AccountFilterTypeIntersection:
+	if len(r.units) == 0 || given.AccountFilterType == types.AccountFilterTypeIntersection {
 		names, into = given.Accounts, t.accounts
-	default:
+	} else {
 		r.except = distinct(given.Accounts)
 	}
 	for _, region := range g.Regions {
