@@ -16,11 +16,12 @@ import (
 
 func init() {
 	maps.Copy(commands, map[string]command{
-		"instances":  {"SET COUNT: print the set's instances, which must be so many", 2, script.instances},
-		"operations": {"SET [ACTION...]: the set's operations so far are these, drift detections aside", 1, script.operations},
-		"org":        {"join ACCOUNT UNIT, leave ACCOUNT, fail ACCOUNT [REASON], drift [ACCOUNT/REGION], pace DURATION or delegate ACCOUNT", 1, script.org},
-		"setconsole": {"create SET FILE [DESCRIPTION], describe SET TEXT, or add|drop SET ACCOUNT REGION: by hand", 3, script.setConsole},
-		"role":       {"ARN JSON: restrict a role by a sandbox.RoleRule", 2, func(s script, args []string) { s.SetRole(args[0], parse[sandbox.RoleRule](s, args[1])) }},
+		"instances":     {"SET COUNT: print the set's instances, which must be so many", 2, script.instances},
+		"operations":    {"SET [ACTION...]: the set's operations so far are these, drift detections aside", 1, script.operations},
+		"setparameters": {"SET: print the set's parameters", 1, script.setParameters},
+		"org":           {"join ACCOUNT UNIT, leave ACCOUNT, fail ACCOUNT [REASON], drift [ACCOUNT/REGION], pace DURATION or delegate ACCOUNT", 1, script.org},
+		"setconsole":    {"create SET FILE [DESCRIPTION], describe SET TEXT, parameter SET NAME VALUE, override SET ACCOUNT REGION NAME VALUE, or add|drop SET ACCOUNT REGION: by hand", 3, script.setConsole},
+		"role":          {"ARN JSON: restrict a role by a sandbox.RoleRule", 2, func(s script, args []string) { s.SetRole(args[0], parse[sandbox.RoleRule](s, args[1])) }},
 	})
 }
 
@@ -66,6 +67,14 @@ func (s script) instances(args []string) {
 	}
 }
 
+func (s script) setParameters(args []string) {
+	out, err := s.CloudFormation().DescribeStackSet(ctx, &cloudformation.DescribeStackSetInput{StackSetName: &args[0]})
+	s.Must(err)
+	for _, p := range out.StackSet.Parameters {
+		fmt.Fprintln(s.ts.Stdout(), *p.ParameterKey+"="+*p.ParameterValue)
+	}
+}
+
 func (s script) operations(args []string) {
 	if got := s.Operations(args[0]); !slices.Equal(got, args[1:]) {
 		s.T.Fatalf("the operations were %q, not %q", got, args[1:])
@@ -105,6 +114,14 @@ func (s script) setConsole(args []string) {
 		_, err = client.CreateStackSet(ctx, in)
 	case "describe":
 		_, err = client.UpdateStackSet(ctx, &cloudformation.UpdateStackSetInput{StackSetName: name, UsePreviousTemplate: aws.Bool(true), Description: &args[2]})
+	case "parameter":
+		_, err = client.UpdateStackSet(ctx, &cloudformation.UpdateStackSetInput{
+			StackSetName: name, UsePreviousTemplate: aws.Bool(true), Parameters: []types.Parameter{{ParameterKey: &args[2], ParameterValue: &args[3]}},
+		})
+	case "override":
+		_, err = client.UpdateStackInstances(ctx, &cloudformation.UpdateStackInstancesInput{
+			StackSetName: name, Accounts: args[2:3], Regions: args[3:4], ParameterOverrides: []types.Parameter{{ParameterKey: &args[4], ParameterValue: &args[5]}},
+		})
 	case "add":
 		_, err = client.CreateStackInstances(ctx, &cloudformation.CreateStackInstancesInput{StackSetName: name, Accounts: args[2:3], Regions: args[3:]})
 	case "drop":

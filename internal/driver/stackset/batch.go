@@ -55,7 +55,7 @@ func (b *batches) add(like step, kind string, at site, units ...string) {
 		b.order = append(b.order, b.byKind[kind])
 	}
 	one := b.byKind[kind]
-	one.sites, one.like.Reset = append(one.sites, at), one.like.Reset || like.Reset
+	one.sites = append(one.sites, at)
 	for _, unit := range units {
 		if unit != "" && !slices.Contains(one.units[at.target], unit) {
 			one.units[at.target] = append(one.units[at.target], unit)

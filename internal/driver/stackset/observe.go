@@ -23,6 +23,8 @@ const (
 	// outsideRecheck is for what somebody must put right in AWS.
 	outsideRecheck = 30 * time.Minute
 	maxDrift       = 100
+	// maxOperationPages bounds the search for an operation that is running.
+	maxOperationPages = 10
 )
 
 // Observe implements driver.Session.
@@ -43,6 +45,9 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 	if err != nil {
 		return seen, err
 	}
+	if warning := c.leftoverWarning(); warning != "" {
+		seen.Status["warning"] = warning
+	}
 	w, lagging := c.work(), c.wanted.lagging(live, c.memo)
 	if !c.wanted.declared && r.Attempted == nil {
 		lagging = nil // They are others' instances, and no update of ours left them so.
@@ -50,8 +55,12 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 	// With no targets, only an update of the whole set retries what ours left behind.
 	c.updating = c.updating || !c.wanted.declared && slices.ContainsFunc(lagging, func(one instance) bool { return !one.inoperable() })
 	next := call{CallAs: s.callAs, Preferences: wanted.OperationPreferences, Retain: s.retains(), Steps: w.steps()}
+	var notes []string
 	if c.updating {
 		next.Steps, next.Template, next.Keep = slices.Insert(next.Steps, 0, step{Action: actionUpdate}), s.pin, s.keep(live.StackSet, wanted, c.memo)
+		if next.Keep.Parameters, notes, err = s.keepParameters(ctx, live.StackSet, wanted, c.memo, differences); err != nil {
+			return seen, err
+		}
 	}
 	unchanged := r.Applied != nil && r.Applied.Digest == want.Digest && r.Attempted == nil
 	// Under this policy the engine would call a set Ready whatever its Change.
@@ -62,6 +71,7 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 		}
 	}
 	change := &driver.Change{Plan: s.plan(resource.ActionUpdate, differences, c, w, next), Request: next.request()}
+	change.Plan.Notes = slices.Concat(change.Plan.Notes, notes, c.leftoverNotes(w, wanted))
 	switch {
 	case reportOnly && len(w.added) > 0:
 		seen.Unready = resource.Block(resource.NotFound, "instances were deleted outside konverge (%s); run `konverge retry %s` to make them again, or take them out of the spec",
@@ -79,6 +89,9 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 		err = s.observeDrift(ctx, &seen, live, change, check && (reportOnly || len(next.Steps) == 0), wanted)
 	case s.unsure:
 		seen.Change = change
+	}
+	if err == nil && seen.Change != nil {
+		err = s.showOverrides(ctx, &change.Plan, c, w, wanted)
 	}
 	return seen, err
 }
@@ -101,7 +114,7 @@ func (s *session) compareAll(ctx context.Context, live *liveSet, want driver.Des
 	if c.updating = len(differences) > 0; err == nil {
 		err = s.mask(ctx, differences, wanted)
 	}
-	if err == nil && c.automatic && len(c.wanted.units) > 0 {
+	if err == nil && c.automatic && c.wanted.declared {
 		c.following, err = s.following(ctx, live)
 	}
 	return c, differences, err
@@ -131,14 +144,20 @@ func ended(status types.StackSetOperationStatus) bool {
 	return status == types.StackSetOperationStatusSucceeded || status == types.StackSetOperationStatusFailed || status == types.StackSetOperationStatusStopped
 }
 
-// busy is the wait for an operation that is not ours, or nil. The newest are listed first.
+// busy is the wait for an operation that is not ours, or nil. AWS promises no order for its list. One that lies
+// beyond the pages that are read still shows in its instances, or in the refusal of our call.
 func (s *session) busy(ctx context.Context, live *liveSet, reason resource.Reason) (*resource.Blocked, error) {
-	out, err := s.client.ListStackSetOperations(ctx, &cloudformation.ListStackSetOperationsInput{StackSetName: live.StackSetId, CallAs: s.callAs, MaxResults: aws.Int32(pageSize)})
-	if err != nil {
-		return nil, err
-	}
-	for _, op := range slices.Backward(out.Summaries) {
-		if !ended(op.Status) {
+	pages := cloudformation.NewListStackSetOperationsPaginator(s.client,
+		&cloudformation.ListStackSetOperationsInput{StackSetName: live.StackSetId, CallAs: s.callAs, MaxResults: aws.Int32(pageSize)})
+	for read := 0; read < maxOperationPages && pages.HasMorePages(); read++ {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if open := slices.DeleteFunc(page.Summaries, func(op types.StackSetOperationSummary) bool { return ended(op.Status) }); len(open) > 0 {
+			op := slices.MinFunc(open, func(a, b types.StackSetOperationSummary) int {
+				return aws.ToTime(a.CreationTimestamp).Compare(aws.ToTime(b.CreationTimestamp))
+			})
 			return resource.Block(reason, "waiting for the set's %s operation %s, which is %s", op.Action, aws.ToString(op.OperationId), op.Status).After(busyRecheck), nil
 		}
 	}
@@ -193,7 +212,9 @@ func (s *session) Create(ctx context.Context, want driver.Desired) (driver.Chang
 	}
 	w := c.work()
 	next := call{CallAs: s.callAs, Preferences: parse(want.Model).OperationPreferences, Template: s.pin, Steps: slices.Insert(w.steps(), 0, step{Action: actionCreate})}
-	return driver.Change{Plan: s.plan(resource.ActionCreate, differences, c, w, next), Request: next.request()}, nil
+	change := driver.Change{Plan: s.plan(resource.ActionCreate, differences, c, w, next), Request: next.request()}
+	err = s.showOverrides(ctx, &change.Plan, c, w, parse(want.Model))
+	return change, err
 }
 
 // Delete implements driver.Session.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
-	"go.yaml.in/yaml/v3"
 
 	"konverge/internal/resource"
 	"konverge/internal/schema"
@@ -162,32 +161,6 @@ func (s *session) mask(ctx context.Context, found []resource.Difference, wanted 
 	return nil
 }
 
-// openParameters are those that the wanted template is known not to hide.
-func (s *session) openParameters(ctx context.Context, wanted spec) (map[string]bool, error) {
-	body := []byte(wanted.TemplateBody)
-	if s.pin.Body != nil {
-		body = s.pin.Body
-	} else if s.pin.Key != "" {
-		object, err := s.templates.Manifests.Get(ctx, s.pin.Key, s.pin.VersionID, maxTemplate)
-		if err != nil {
-			return nil, err
-		}
-		body = object.Data
-	}
-	var doc struct {
-		Parameters map[string]struct {
-			NoEcho string `yaml:"NoEcho"`
-		} `yaml:"Parameters"`
-	}
-	open := map[string]bool{}
-	if yaml.Unmarshal(body, &doc) == nil {
-		for name, parameter := range doc.Parameters {
-			open[name] = parameter.NoEcho == "" || strings.EqualFold(parameter.NoEcho, "false")
-		}
-	}
-	return open, nil
-}
-
 // kept is what an update must send again, or it would be lost.
 type kept struct {
 	Tags       map[string]string `json:"tags,omitempty"`
@@ -211,11 +184,6 @@ func (s *session) keep(live *types.StackSet, wanted spec, m *memo) kept {
 		fed := slices.ContainsFunc(s.Record.SecretPaths, func(fed []string) bool { return schema.Path(fed).Covers(path) })
 		if foreign := !declared && m.Settings["tags."+key] == ""; (foreign || path.Covered(s.ignored)) && !fed && !strings.HasPrefix(key, "aws:") {
 			k.Tags[key] = value
-		}
-	}
-	for _, name := range sortedKeys(is.Parameters) {
-		if (schema.Path{"Parameters", name}).Covered(s.ignored) {
-			k.Parameters = append(k.Parameters, name)
 		}
 	}
 	return k

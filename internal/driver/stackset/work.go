@@ -2,6 +2,7 @@ package stackset
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"konverge/internal/resource"
@@ -13,6 +14,8 @@ type work struct {
 
 	added            []site
 	changed, removed []instance
+	// overridden are the changed instances whose overrides are replaced.
+	overridden []instance
 	// dropped are units with no instances that are no longer targets.
 	dropped []site
 	// foreign are instances that no spec declared and that are to stay.
@@ -51,8 +54,7 @@ func (c comparison) work() *work {
 		}
 		settled[one.region] = append(settled[one.region], one.target)
 		if !one.inoperable() && (had[one.site] != r.digest || !one.current() && !c.updating) {
-			w.changes.add(step{Action: actionChange, Overrides: r.overrides, Reset: had[one.site] != ""}, r.digest, one.site, one.unit)
-			w.changed = append(w.changed, one)
+			w.change(one, r, had[one.site] != "")
 		}
 	}
 	for _, at := range c.wanted.absent(c.live) {
@@ -92,6 +94,16 @@ func (c comparison) unwanted(w *work, one instance, excluded bool) {
 		w.foreign = append(w.foreign, one)
 	default:
 		w.remove(one)
+	}
+}
+
+// change updates an instance. One that is only tried again shares no call with those that lose their overrides,
+// since it may have some that konverge did not set.
+func (w *work) change(one instance, r *rule, hadOverrides bool) {
+	replaces := hadOverrides || r.digest != ""
+	w.changes.add(step{Action: actionChange, Overrides: r.overrides, Reset: replaces}, r.digest+strconv.FormatBool(replaces), one.site, one.unit)
+	if w.changed = append(w.changed, one); replaces {
+		w.overridden = append(w.overridden, one)
 	}
 }
 
