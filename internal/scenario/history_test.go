@@ -37,6 +37,9 @@ func TestHistories(t *testing.T) {
 				h.check()
 			}
 			h.end()
+			if stuck := h.awaitingAPerson(); len(stuck) > 0 {
+				t.Logf("awaits a person: %v", stuck)
+			}
 		})
 	}
 }
@@ -69,10 +72,13 @@ type story struct {
 	// file and value are where each declared resource is, and its "value" tag.
 	file  map[string]string
 	value map[string]int
-	// firstUndeclared is when a resource was first left out of the bucket.
-	firstUndeclared map[string]time.Time
-	// tampered resources were changed by hand, so Ready may lag for them.
+	// undeclared is when a resource left the bucket, until it is back and Ready.
+	undeclared map[string]time.Time
+	// tampered resources were changed by hand, so Ready may lag until they are repaired.
 	tampered map[string]bool
+	// judged counts the changes in AWS that have been checked.
+	judged    int
+	hadOutage bool
 	// names are the resources that were seen to have each identifier.
 	names map[string]string
 	// doomed are the resources of stacks that were deleted by hand.
@@ -93,7 +99,7 @@ func newStory(t *testing.T, seed int) *story {
 	w.Must(err)
 	h := &story{
 		World: w, random: random, file: map[string]string{}, value: map[string]int{}, doomed: map[string]bool{},
-		firstUndeclared: map[string]time.Time{}, tampered: map[string]bool{}, names: map[string]string{},
+		undeclared: map[string]time.Time{}, tampered: map[string]bool{}, names: map[string]string{},
 	}
 	h.behaviour = cloudcontrol.Behaviour{
 		RetryAfter: pick(h, 0, 0, 20*time.Second), ReadLag: pick(h, 0, 0, 3*time.Second, 15*time.Second), Overwrites: pick(h, false, false, true),
@@ -195,8 +201,8 @@ func (h *story) undeclare(name string) {
 	h.tell("undeclare %s", name)
 	file := h.file[name]
 	delete(h.file, name)
-	if h.firstUndeclared[name].IsZero() {
-		h.firstUndeclared[name] = h.Now()
+	if h.undeclared[name].IsZero() {
+		h.undeclared[name] = h.Now()
 	}
 	h.push(file)
 }
@@ -330,6 +336,7 @@ func (h *story) heal() {
 // outage stops every function for two days.
 func (h *story) outage() {
 	h.tell("outage")
+	h.hadOutage = true
 	h.heal()
 	h.Fault(sandbox.Fault{On: sandbox.OnEvent, Mode: sandbox.Drop})
 	for _, function := range []string{"ingest", "reconcile", "poll", "sweep"} {
