@@ -58,6 +58,8 @@ var retries = map[string]resource.Retry{
 	"OperationInProgress":  resource.RetrySoon,
 	"StaleRequest":         resource.RetrySoon,
 	"ExpiredToken":         resource.RetrySoon,
+	// S3's answer to two conditional writes at once.
+	"ConditionalRequestConflict": resource.RetrySoon,
 
 	"AccessDenied":                 resource.RetrySlowly,
 	"InvalidCredentials":           resource.RetrySlowly,
@@ -67,6 +69,8 @@ var retries = map[string]resource.Retry{
 	"InternalFailure":              resource.RetrySlowly,
 	"AlreadyExists":                resource.RetrySlowly,
 	"NotFound":                     resource.RetrySlowly,
+	// The SDK takes this for throttling. In CloudFormation it is a quota.
+	"LimitExceeded": resource.RetrySlowly,
 
 	"InvalidRequest":           resource.RetryNever,
 	"Validation":               resource.RetryNever,
@@ -89,8 +93,7 @@ func ForCode(code, message string) *resource.Failure {
 	failure := &resource.Failure{Reason: resource.Error, Message: message, Retry: resource.RetrySlowly}
 	if class, ok := retries[name]; ok {
 		failure.Retry = class
-	}
-	if _, ok := retry.DefaultThrottleErrorCodes[code]; ok {
+	} else if _, ok := retry.DefaultThrottleErrorCodes[code]; ok {
 		failure.Retry = resource.RetrySoon
 	}
 	if reason, ok := reasons[name]; ok {

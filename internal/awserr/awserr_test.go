@@ -40,6 +40,9 @@ func TestOnlyARefusalProvesThatACallHadNoEffect(t *testing.T) {
 		message   string
 	}{
 		{reply(400, "ThrottlingException"), resource.RetrySoon, false, "CreateResource: ThrottlingException: no"},
+		{reply(400, "RequestLimitExceeded"), resource.RetrySoon, false, "CreateResource: RequestLimitExceeded: no"},
+		{reply(400, "LimitExceededException"), resource.RetrySlowly, false, "CreateResource: LimitExceededException: no"},
+		{reply(409, "ConditionalRequestConflict"), resource.RetrySoon, false, "CreateResource: ConditionalRequestConflict: no"},
 		{reply(400, "ValidationException"), resource.RetryNever, false, "CreateResource: ValidationException: no"},
 		{fmt.Errorf("assume r: %w", reply(403, "AccessDenied")), resource.RetrySlowly, false, "assume r: AccessDenied: no"},
 		{reply(500, "ValidationException"), resource.RetrySoon, true, "CreateResource: ValidationException: no"},

@@ -18,8 +18,10 @@ import (
 )
 
 const (
-	// maxPages bounds the listing that precedes a create.
-	maxPages = 10
+	// maxListed and maxPages bound the listing that precedes a create. AWS may
+	// ignore the size of page that is asked for, and may send empty pages.
+	maxListed = 1000
+	maxPages  = 100
 	// maxReads bounds the objects read to find one whose identifier hides its name.
 	maxReads = 100
 )
@@ -162,7 +164,7 @@ func (s *session) list(ctx context.Context, options map[string]string) (identifi
 	pages := cloudcontrol.NewListResourcesPaginator(s.client, &cloudcontrol.ListResourcesInput{
 		TypeName: &s.Record.TypeName, MaxResults: aws.Int32(100), RoleArn: optional(options[optionRole]), TypeVersionId: optional(options[optionVersion]),
 	})
-	for n := 0; n < maxPages && pages.HasMorePages(); n++ {
+	for n := 0; n < maxPages && len(identifiers) < maxListed && pages.HasMorePages(); n++ {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, false, fmt.Errorf("list %s: %w", s.Record.TypeName, err)
