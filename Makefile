@@ -3,6 +3,8 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 LDFLAGS   := -s -w -X konverge/internal/cli.Version=$(VERSION)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 PREFIX    ?= $(HOME)/.local
+# As template.yaml has it. CI packages the host's, which spares it compiling the SDK again.
+FUNCTION_ARCH := arm64
 # The sandbox's copy of the template, since go:embed cannot reach the top level.
 EMBEDDED  := internal/sandbox/shipped/template.yaml
 
@@ -13,7 +15,7 @@ build: $(EMBEDDED) ## bin/konverge
 
 functions: ## build/<function>/bootstrap, for Lambda on arm64
 	@mkdir -p build/.bin
-	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -trimpath -tags lambda.norpc -ldflags '-s -w' -o build/.bin/ ./functions/...
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(FUNCTION_ARCH) go build -trimpath -tags lambda.norpc -ldflags '-s -w' -o build/.bin/ ./functions/...
 	@for f in $(FUNCTIONS); do mkdir -p build/$$f && mv build/.bin/$$f build/$$f/bootstrap; done
 	@rmdir build/.bin
 

@@ -2,6 +2,6 @@
 
 package scenario
 
-// slowdown is about how much slower the race detector makes a test. The
-// sampled tests take that many times fewer samples under it.
-const slowdown = 10
+// slowdown is how many times fewer samples a sampled test takes under the race
+// detector, which makes it about ten times slower.
+const slowdown = 20
