@@ -123,6 +123,7 @@ func (s *step) superseded(ctx context.Context) (bool, error) {
 func (s *step) progress(ctx context.Context, p driver.Progress) (outcome, error) {
 	r, op := s.record, s.record.Operation
 	op.Reached = true
+	earlier := op.Call.Handle
 	if p.Handle != "" {
 		op.Call.Handle, r.Status.RequestToken = p.Handle, p.Handle
 	}
@@ -131,6 +132,8 @@ func (s *step) progress(ctx context.Context, p driver.Progress) (outcome, error)
 	}
 	if op.Verb == resource.VerbCreate && p.Identifier != "" {
 		if err := s.identify(ctx, &p); err != nil {
+			// A poll may not say whose the object is, so the call is sent again, as after a crash.
+			op.Call.Handle = earlier
 			return outcome{}, err
 		}
 	}

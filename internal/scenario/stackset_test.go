@@ -267,3 +267,17 @@ func TestManagedExecutionQueuesInOrder(t *testing.T) {
 		}
 	}
 }
+
+// Only the reply to CreateStackSet proves that the set is ours, and taking it needs a read of the table.
+func TestANewSetIsOwnedWhicheverReadOfTheTableFails(t *testing.T) {
+	t.Parallel()
+	for skip := range 6 {
+		w := NewWorld(t, sandbox.Options{})
+		w.populate(1)
+		w.Fault(sandbox.Fault{Caller: "reconcile", Operation: "GetItem", Mode: sandbox.Fail, When: sandbox.Before, Skip: skip, Count: 3})
+		w.Upload("set.yaml", setManifest(`permissionModel: SERVICE_MANAGED,
+  stackInstancesGroup: [{deploymentTargets: {organizationalUnitIds: [r-sand]}, regions: [us-east-1]}]`))
+		w.Settle()
+		w.Expect(baseSet, "Ready")
+	}
+}
