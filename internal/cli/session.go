@@ -18,6 +18,7 @@ import (
 
 	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
+	"konverge/internal/clock"
 )
 
 // session is one run of the command: its environment and its global flags.
@@ -35,18 +36,9 @@ func newSession(env Env) *session {
 		env.Now = time.Now
 	}
 	if env.Sleep == nil {
-		env.Sleep = sleep
+		env.Sleep = clock.Sleep
 	}
 	return &session{Env: env, out: render.NewScreen(env.Stdout, env.Getenv), errs: render.NewScreen(env.Stderr, env.Getenv)}
-}
-
-func sleep(ctx context.Context, delay time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(delay):
-		return nil
-	}
 }
 
 func (s *session) addFlags(root *cobra.Command) {

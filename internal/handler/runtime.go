@@ -18,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"konverge/internal/bucket"
+	"konverge/internal/clock"
 	"konverge/internal/dispatch"
 	"konverge/internal/store"
 )
@@ -44,22 +45,13 @@ func Start(factory Factory) error {
 		return err
 	}
 	handler, err := factory(Runtime{
-		AWS: cfg, Getenv: os.Getenv, Now: time.Now, Sleep: sleep, Rand: rand.Reader, Log: os.Stdout, Parallelism: 16,
+		AWS: cfg, Getenv: os.Getenv, Now: time.Now, Sleep: clock.Sleep, Rand: rand.Reader, Log: os.Stdout, Parallelism: 16,
 	})
 	if err != nil {
 		return err
 	}
 	lambda.Start(handler)
 	return nil
-}
-
-func sleep(ctx context.Context, delay time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(delay):
-		return nil
-	}
 }
 
 // deployment is the parts of a deployment, as template.yaml's environment names them.

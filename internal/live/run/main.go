@@ -14,13 +14,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"konverge/internal/cli/deployment"
+	"konverge/internal/clock"
 	"konverge/internal/live"
 )
 
 func main() {
 	options := live.Options{
 		AWS:   func(ctx context.Context) (aws.Config, error) { return config.LoadDefaultConfig(ctx) },
-		Clock: deployment.Clock{Now: time.Now, Sleep: sleep}, Out: os.Stdout,
+		Clock: deployment.Clock{Now: time.Now, Sleep: clock.Sleep}, Out: os.Stdout,
 	}
 	flag.StringVar(&options.Deployment, "deployment", "", "the name of the deployment's stack")
 	flag.StringVar(&options.Account, "account", "", "the id of its account")
@@ -32,14 +33,5 @@ func main() {
 	if err := live.Run(ctx, options); err != nil {
 		fmt.Fprintln(os.Stderr, "test-live:", deployment.Explain(err))
 		os.Exit(1)
-	}
-}
-
-func sleep(ctx context.Context, delay time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(delay):
-		return nil
 	}
 }
