@@ -114,15 +114,19 @@ func (c *comparer) trial(f field) (target any, changes []Change) {
 
 // note records that a field must become its target.
 func (c *comparer) note(f field, target any) {
-	change := Change{Path: f.path, Action: Modify, Found: f.live, Recreation: c.recreation(f, target)}
+	change := Change{Path: f.path, Action: f.action(), Found: f.live, Recreation: c.recreation(f, target)}
 	change.Wanted = without(f.desired, f.path, c.WriteOnly)
+	c.changes = append(c.changes, change)
+}
+
+func (f field) action() Action {
 	switch {
 	case f.desired == nil:
-		change.Action = Remove
+		return Remove
 	case f.live == nil:
-		change.Action = Add
+		return Add
 	}
-	c.changes = append(c.changes, change)
+	return Modify
 }
 
 // createOnly also holds for every field of a type that cannot be updated.

@@ -127,13 +127,7 @@ func (c *comparer) writeOnly(f field) any {
 
 func (c *comparer) noteWriteOnly(f field) {
 	f.live = f.applied
-	change := Change{Path: f.path, Action: Modify, Wanted: f.desired, WriteOnly: true, Recreation: c.recreation(f, f.desired)}
-	switch {
-	case f.desired == nil:
-		change.Action = Remove
-	case f.applied == nil:
-		change.Action = Add
-	}
+	change := Change{Path: f.path, Action: f.action(), Wanted: f.desired, WriteOnly: true, Recreation: c.recreation(f, f.desired)}
 	c.changes = append(c.changes, change)
 }
 
