@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"konverge/internal/api"
 	"konverge/internal/cli/await"
 	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
-	"konverge/internal/request"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
 	"konverge/internal/store"
@@ -48,11 +48,11 @@ func (a *actor) addWaitFlags(cmd *cobra.Command) {
 }
 
 // send makes one request for each namespace, about the resources as they were read.
-func (a *actor) send(ctx context.Context, ask request.Request, entries []*store.Entry, done string) error {
-	items := map[string][]request.Item{}
+func (a *actor) send(ctx context.Context, ask api.Request, entries []*store.Entry, done string) error {
+	items := map[string][]api.Item{}
 	for _, entry := range entries {
-		item := request.Item{Key: entry.Key, Generation: entry.Generation}
-		if ask.Verb == request.Approve {
+		item := api.Item{Key: entry.Key, Generation: entry.Generation}
+		if ask.Verb == api.Approve {
 			item.Digest = entry.Approval.Digest
 		}
 		items[item.Namespace] = append(items[item.Namespace], item)
@@ -107,7 +107,7 @@ func retryCommand(s *session) *cobra.Command {
 		if (remedy.ContinueRollback || len(remedy.Retain) > 0) && (len(entries) > 1 || entries[0].Key.Kind != schema.KindStack) {
 			return errors.New("--continue-rollback and --retain take one " + schema.KindStack)
 		}
-		return a.send(ctx, request.Request{Verb: request.Retry, Remedy: remedy}, entries, "will be retried")
+		return a.send(ctx, api.Request{Verb: api.Retry, Remedy: remedy}, entries, "will be retried")
 	})
 	cmd.Flags().BoolVar(&remedy.ContinueRollback, "continue-rollback", false, "continue the rollback of a stack in UPDATE_ROLLBACK_FAILED")
 	cmd.Flags().StringSliceVar(&remedy.Skip, "skip", nil, "logical `IDS` that the rollback should skip")
@@ -142,21 +142,21 @@ func forgetCommand(s *session) *cobra.Command {
 		if err := a.confirm(ctx, a.yes, "Forget "+render.Plural(len(entries), "resource")+"?"); err != nil {
 			return err
 		}
-		return a.send(ctx, request.Request{Verb: request.Forget}, entries, "forgotten")
+		return a.send(ctx, api.Request{Verb: api.Forget}, entries, "forgotten")
 	})
 	addYesFlag(cmd, &a.yes)
 	return cmd
 }
 
 func pauseCommand(s *session) *cobra.Command {
-	return switchCommand(s, request.Pause, "Stop all writes to AWS for a resource or a namespace")
+	return switchCommand(s, api.Pause, "Stop all writes to AWS for a resource or a namespace")
 }
 
 func resumeCommand(s *session) *cobra.Command {
-	return switchCommand(s, request.Resume, "Undo a pause")
+	return switchCommand(s, api.Resume, "Undo a pause")
 }
 
-func switchCommand(s *session, verb request.Verb, short string) *cobra.Command {
+func switchCommand(s *session, verb api.Verb, short string) *cobra.Command {
 	a := &actor{session: s}
 	var all bool
 	name := string(verb)
@@ -170,12 +170,12 @@ func switchCommand(s *session, verb request.Verb, short string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.send(ctx, request.Request{Verb: verb}, entries, name+"d")
+			return a.send(ctx, api.Request{Verb: verb}, entries, name+"d")
 		}
 		if len(args) > 0 {
 			return errors.New("--all is the whole namespace, so it does not go with a name")
 		}
-		if _, err := a.client.Send(ctx, request.Request{Verb: verb, Namespace: a.home(), All: true}, requestLife); err != nil {
+		if _, err := a.client.Send(ctx, api.Request{Verb: verb, Namespace: a.home(), All: true}, requestLife); err != nil {
 			return err
 		}
 		a.out.Printf("namespace %s %sd", a.home(), name)

@@ -8,9 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"konverge/internal/api"
 	"konverge/internal/cli/render"
-	"konverge/internal/engine"
-	"konverge/internal/request"
 	"konverge/internal/resource"
 	"konverge/internal/store"
 )
@@ -64,7 +63,7 @@ func (a *approver) run(ctx context.Context, args []string) error {
 	if err := a.confirm(ctx, a.yes || a.digest != "", "Approve "+render.Plural(len(entries), "change")+"?"); err != nil {
 		return err
 	}
-	return a.send(ctx, request.Request{Verb: request.Approve}, entries, "approved")
+	return a.send(ctx, api.Request{Verb: api.Approve}, entries, "approved")
 }
 
 func (a *approver) pending(ctx context.Context, args []string) ([]*store.Entry, error) {
@@ -87,5 +86,5 @@ func (a *approver) pending(ctx context.Context, args []string) ([]*store.Entry, 
 }
 
 func approvalLines(r *resource.Record) []render.Line {
-	return render.Forecast(engine.Forecast{Key: r.Key, File: r.Desired.File, Plan: r.Approval.Plan})
+	return render.Forecast(api.Forecast{Key: r.Key, File: r.Desired.File, Plan: r.Approval.Plan})
 }

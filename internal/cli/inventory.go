@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"konverge/internal/api"
 	"konverge/internal/cli/render"
-	"konverge/internal/request"
 	"konverge/internal/resource"
 )
 
@@ -31,7 +31,7 @@ func inventoryCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			reply, err := client.Send(cmd.Context(), request.Request{Verb: request.Inventory, Namespace: resource.AllNamespaces, Provider: provider}, requestLife)
+			reply, err := client.Send(cmd.Context(), api.Request{Verb: api.Inventory, Namespace: resource.AllNamespaces, Provider: provider}, requestLife)
 			if err != nil {
 				return err
 			}
@@ -49,13 +49,13 @@ func inventoryCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-func (s *session) writeInventory(output string, reply request.Reply) error {
+func (s *session) writeInventory(output string, reply api.Reply) error {
 	switch {
 	case output == "json":
 		return render.JSON(s.Stdout, struct {
-			Items    []request.StackSet `json:"items"`
-			Unlisted []request.Unlisted `json:"unlisted,omitempty"`
-		}{append([]request.StackSet{}, reply.StackSets...), reply.Unlisted})
+			Items    []api.StackSet `json:"items"`
+			Unlisted []api.Unlisted `json:"unlisted,omitempty"`
+		}{append([]api.StackSet{}, reply.StackSets...), reply.Unlisted})
 	case output == "csv":
 		return writeCSV(s.Stdout, reply.StackSets)
 	case len(reply.StackSets) == 0:
@@ -70,7 +70,7 @@ func (s *session) writeInventory(output string, reply request.Reply) error {
 	return nil
 }
 
-func writeCSV(w io.Writer, sets []request.StackSet) error {
+func writeCSV(w io.Writer, sets []api.StackSet) error {
 	rows := [][]string{{
 		"account_id", "auto_deployment.depends_on", "auto_deployment.enabled", "auto_deployment.retain_stacks_on_account_removal",
 		"description", "drift_status", "last_drift_check_timestamp", "managed_execution.active", "permission_model",

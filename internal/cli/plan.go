@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"konverge/internal/api"
 	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
 	"konverge/internal/manifest"
-	"konverge/internal/request"
 	"konverge/internal/resource"
 )
 
@@ -46,7 +46,7 @@ func (p *planner) run(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	var reply request.Reply
+	var reply api.Reply
 	if collection.Valid() {
 		if reply, err = p.ask(ctx, collection); err != nil {
 			return err
@@ -76,18 +76,18 @@ func (p *planner) run(ctx context.Context, paths []string) error {
 	return nil
 }
 
-func (p *planner) ask(ctx context.Context, collection *Collection) (request.Reply, error) {
+func (p *planner) ask(ctx context.Context, collection *Collection) (api.Reply, error) {
 	client, err := p.connect(ctx)
 	if err != nil {
-		return request.Reply{}, err
+		return api.Reply{}, err
 	}
 	files, err := newPush(ctx, client, collection, p.prune)
 	if err != nil || len(files.all()) == 0 {
-		return request.Reply{}, err
+		return api.Reply{}, err
 	}
-	ask := request.Request{Verb: request.Plan, Namespace: cmp.Or(deployment.Home(keysOf(files.all())...), resource.AllNamespaces), Removed: keysOf(files.pruned)}
+	ask := api.Request{Verb: api.Plan, Namespace: cmp.Or(deployment.Home(keysOf(files.all())...), resource.AllNamespaces), Removed: keysOf(files.pruned)}
 	for _, f := range slices.Concat(files.templates, files.strays, files.manifests) {
-		ask.Files = append(ask.Files, request.File{Key: f.key, Data: f.data})
+		ask.Files = append(ask.Files, api.File{Key: f.key, Data: f.data})
 	}
 	if _, _, live := p.errs.Size(); live {
 		p.errs.Frame([][]render.Span{{render.Faint.Of("Planning " + render.Plural(len(files.all()), "file") + "…")}})

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"konverge/internal/api"
 	"konverge/internal/cli/render"
-	"konverge/internal/request"
 )
 
 func templateCommand(s *session) *cobra.Command {
@@ -27,7 +27,7 @@ func templateCommand(s *session) *cobra.Command {
 			return fmt.Errorf("name one resource, not %d", len(entries))
 		}
 		key := entries[0].Key
-		ask := request.Request{Verb: request.Template, Namespace: key.Namespace, Items: []request.Item{{Key: key, Generation: entries[0].Generation}}}
+		ask := api.Request{Verb: api.Template, Namespace: key.Namespace, Items: []api.Item{{Key: key, Generation: entries[0].Generation}}}
 		reply, err := a.client.Send(ctx, ask, requestLife)
 		if err != nil {
 			return err

@@ -28,7 +28,7 @@ func (s *step) start(ctx context.Context, op resource.Operation, change driver.C
 
 // standing shows a failure until it is time to try again.
 func (s *step) standing(failure *resource.Failure) (outcome, error) {
-	s.record.SetState(failure.Reason, failure.Message, s.Now())
+	s.record.SetBlocked(failure.Reason, failure.Message, failure.Blocker, s.Now())
 	return outcome{due: failure.RetryAt}, nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"konverge/internal/driver"
-	"konverge/internal/manifest"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
 	"konverge/internal/secret"
@@ -23,26 +22,13 @@ func (w *wanted) cause() string {
 	return resource.Digest(resource.Applied{Generation: w.applied.Generation, Digest: w.Digest})
 }
 
-// Dependencies are the resources that a record's declaration names, in order.
-func Dependencies(r *resource.Record) ([]resource.Key, []resource.Problem) {
-	references, problems := manifest.References(schema.Expand(r.Key.Kind, r.Desired.Spec), r.Key.Namespace)
-	keys := slices.Clone(r.Desired.Policy.DependsOn)
-	for _, ref := range references {
-		if ref.Source == manifest.FromResource {
-			keys = append(keys, ref.Target)
-		}
-	}
-	slices.SortFunc(keys, resource.Key.Compare)
-	return slices.Compact(keys), problems
-}
-
 // prepare picks the account, resolves the references and binds the spec.
 func (s *step) prepare(ctx context.Context) (*wanted, error) {
 	if s.prepared != nil {
 		return s.prepared, nil
 	}
 	r := s.record
-	targets, problems := Dependencies(r)
+	targets, problems := schema.Dependencies(r)
 	if err := errors.Join(s.linkNamespace(ctx), s.link(ctx, targets...)); err != nil {
 		return nil, err
 	}
@@ -120,8 +106,8 @@ func (s *step) templateReady() error {
 		return r.Desired.InvalidField("spec.templatePath", "%s", template.Problem)
 	case template.Missing:
 		return resource.Block(resource.ReferenceNotReady, "waiting for the template %s, which is not in the manifest bucket", template.Key)
-	case s.Now().Before(r.Hold.Until) && s.preview == nil:
-		return resource.Block(r.Moving(), "waiting briefly in case its manifest and template are changing together").After(r.Hold.Until.Sub(s.Now()))
+	case r.AwaitsOtherHalf(s.Now()) != nil && s.preview == nil:
+		return r.AwaitsOtherHalf(s.Now())
 	}
 	return nil
 }

@@ -7,23 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"konverge/internal/api"
 	"konverge/internal/driver"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
+	"konverge/internal/schema"
 	"konverge/internal/store"
 )
-
-// Forecast is what would happen to one resource.
-type Forecast struct {
-	resource.Key
-	File string `json:"file"`
-	resource.Plan
-	// Approval is why the change would wait for a person.
-	Approval string `json:"approval,omitempty"`
-	// Reason and Message are set when the resource would stall or wait instead.
-	Reason  resource.Reason `json:"reason,omitempty"`
-	Message string          `json:"message,omitempty"`
-}
 
 // preview is the state of a plan. Its steps run the same code as real ones, on
 // copies of the records, and stop where a real one would save an intent.
@@ -32,16 +22,16 @@ type preview struct {
 	wait func(time.Duration) error
 	// records are as they would be once the files were ingested.
 	records   map[resource.Key]*resource.Record
-	forecasts map[resource.Key]*Forecast
+	forecasts map[resource.Key]*api.Forecast
 	// renamed are the records whose objects others would take over.
 	renamed map[resource.Key]bool
-	current *Forecast
+	current *api.Forecast
 }
 
 // Preview says what would happen to records that have been changed in memory.
 // It saves nothing. id must be the same when a request is retried.
-func (e *Engine) Preview(ctx context.Context, records []*resource.Record, id string, wait func(time.Duration) error) ([]Forecast, error) {
-	p := &preview{id: id, wait: wait, records: map[resource.Key]*resource.Record{}, forecasts: map[resource.Key]*Forecast{}, renamed: map[resource.Key]bool{}}
+func (e *Engine) Preview(ctx context.Context, records []*resource.Record, id string, wait func(time.Duration) error) ([]api.Forecast, error) {
+	p := &preview{id: id, wait: wait, records: map[resource.Key]*resource.Record{}, forecasts: map[resource.Key]*api.Forecast{}, renamed: map[resource.Key]bool{}}
 	for _, r := range records {
 		p.records[r.Key] = r
 	}
@@ -53,9 +43,9 @@ func (e *Engine) Preview(ctx context.Context, records []*resource.Record, id str
 		if r == nil || p.forecasts[key] != nil {
 			return
 		}
-		forecast := &Forecast{Key: key, File: r.Desired.File, Plan: resource.Plan{Action: resource.ActionNone}}
+		forecast := &api.Forecast{Key: key, File: r.Desired.File, Plan: resource.Plan{Action: resource.ActionNone}}
 		p.forecasts[key] = forecast
-		targets, _ := Dependencies(r)
+		targets, _ := schema.Dependencies(r)
 		for _, target := range targets {
 			visit(target)
 		}
@@ -70,7 +60,7 @@ func (e *Engine) Preview(ctx context.Context, records []*resource.Record, id str
 			}
 		}
 	}
-	var forecasts []Forecast
+	var forecasts []api.Forecast
 	for _, key := range keys {
 		if forecast := p.forecasts[key]; forecast != nil {
 			forecasts = append(forecasts, *forecast)
@@ -205,7 +195,7 @@ func (s *step) previewHolds(ctx context.Context) error {
 		if planned == nil {
 			return dependent.Declared()
 		}
-		targets, _ := Dependencies(planned)
+		targets, _ := schema.Dependencies(planned)
 		return planned.Declared() && (slices.Contains(targets, r.Key) || planned.Applied != nil && r.Key.Global() && slices.Contains(planned.Applied.Uses, r.Key))
 	})
 	if err != nil {
@@ -223,8 +213,8 @@ func (s *step) previewHolds(ctx context.Context) error {
 	return nil
 }
 
-func (p *preview) holdMassDeletion(forecasts []Forecast, limit int) {
-	deletes := func(f Forecast) bool { return f.Action == resource.ActionDelete && f.Destructive }
+func (p *preview) holdMassDeletion(forecasts []api.Forecast, limit int) {
+	deletes := func(f api.Forecast) bool { return f.Action == resource.ActionDelete && f.Destructive }
 	count := 0
 	for _, forecast := range forecasts {
 		if deletes(forecast) {

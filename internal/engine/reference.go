@@ -79,7 +79,7 @@ func (s *step) refuseCycle(ctx context.Context) error {
 	seen := map[resource.Key]bool{}
 	var search func(from *resource.Record, path []string) error
 	search = func(from *resource.Record, path []string) error {
-		targets, _ := Dependencies(from)
+		targets, _ := schema.Dependencies(from)
 		for _, key := range targets {
 			if seen[key] || len(seen) >= maxCycleSearch {
 				continue

@@ -136,7 +136,7 @@ func (s *step) conclude(ctx context.Context, out outcome, err error) outcome {
 	r := s.record
 	if blocked, ok := resource.AsBlocked(err); ok {
 		r.Errors, r.CheckOwed = 0, false
-		s.setState(ctx, blocked.Reason, blocked.Message)
+		r.SetBlocked(blocked.Reason, s.redact(ctx, blocked.Message), blocked.Blocker, s.Now())
 		if blocked.Gradual {
 			return outcome{recheck: min(max(s.Now().Sub(r.State.Since)/4, 2*time.Second), blocked.Recheck)}
 		}

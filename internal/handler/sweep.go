@@ -5,7 +5,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"konverge/internal/request"
+	"konverge/internal/api"
 	"konverge/internal/sweep"
 )
 
@@ -16,7 +16,7 @@ func Sweep(rt Runtime) (lambda.Handler, error) {
 		return nil, err
 	}
 	sweeper := &sweep.Sweeper{
-		Deployment: d.name, Store: d.store, Manifests: d.manifests, State: d.state, RequestPrefix: request.Prefix,
+		Deployment: d.name, Store: d.store, Manifests: d.manifests, State: d.state, RequestPrefix: api.Prefix,
 		Queue: d.queue, Bus: d.bus, Now: d.Now, Log: d.log,
 	}
 	return silent(func(ctx context.Context, _ struct{}) error { return sweeper.Sweep(ctx) }), nil

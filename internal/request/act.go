@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"konverge/internal/api"
 	"konverge/internal/resource"
 	"konverge/internal/store"
 )
@@ -15,18 +16,18 @@ const maxAttempts = 10
 
 // order is one item of a request.
 type order struct {
-	Request
-	item         Item
+	api.Request
+	item         api.Item
 	askedAt, now time.Time
 }
 
 // actions change a record in memory, or refuse.
-var actions = map[Verb]func(*resource.Record, order) error{
-	Approve: approve, Retry: retry, Forget: forget, Pause: setPause, Resume: setPause,
+var actions = map[api.Verb]func(*resource.Record, order) error{
+	api.Approve: approve, api.Retry: retry, api.Forget: forget, api.Pause: setPause, api.Resume: setPause,
 }
 
-func (s *Server) act(ctx context.Context, request Request, askedAt time.Time) ([]Result, error) {
-	var results []Result
+func (s *Server) act(ctx context.Context, request api.Request, askedAt time.Time) ([]api.Result, error) {
+	var results []api.Result
 	var changed []resource.Key
 	for _, item := range request.Items {
 		var err error
@@ -35,7 +36,7 @@ func (s *Server) act(ctx context.Context, request Request, askedAt time.Time) ([
 				break
 			}
 		}
-		result := Result{Key: item.Key}
+		result := api.Result{Key: item.Key}
 		_, refused := errors.AsType[refusal](err)
 		switch {
 		case refused || errors.Is(err, store.ErrUnreadable):
@@ -70,7 +71,7 @@ func (s *Server) actOn(ctx context.Context, o order) error {
 		r.Requests = map[string]time.Time{}
 	}
 	maps.DeleteFunc(r.Requests, func(_ string, expires time.Time) bool { return expires.Before(o.now) })
-	r.Requests[o.ID], r.Due = o.askedAt.Add(MaxLife), o.now
+	r.Requests[o.ID], r.Due = o.askedAt.Add(api.MaxLife), o.now
 	return s.Engine.Store.Save(ctx, entry)
 }
 
@@ -152,12 +153,12 @@ func setPause(r *resource.Record, o order) error {
 		return refuse("a provider writes nothing to AWS; pause the resources or the namespaces that use it")
 	case o.askedAt.Before(r.PauseAskedAt):
 		return refuse("a later pause or resume is in force")
-	case o.Verb == Resume && r.Desired.Policy.Paused:
+	case o.Verb == api.Resume && r.Desired.Policy.Paused:
 		return refuse("%s pauses it with %spaused; change it there", r.Desired.File, resource.AnnotationPrefix)
 	}
 	r.PauseAskedAt, r.PausedBy = o.askedAt, ""
 	r.Outbox.WakeDependents = r.Outbox.WakeDependents || r.Key.Global()
-	if o.Verb == Pause {
+	if o.Verb == api.Pause {
 		r.PausedBy = o.Caller
 		r.Remember("PauseRequested", "by "+o.Caller+", request "+o.ID, o.now)
 		return nil
@@ -171,12 +172,12 @@ func setPause(r *resource.Record, o order) error {
 
 // pauseNamespace takes effect with one write, however many resources there are
 // or are yet to come. Their steps then show it.
-func (s *Server) pauseNamespace(ctx context.Context, request Request, askedAt time.Time) error {
-	if request.Verb != Pause && request.Verb != Resume || request.Namespace == resource.AllNamespaces {
+func (s *Server) pauseNamespace(ctx context.Context, request api.Request, askedAt time.Time) error {
+	if request.Verb != api.Pause && request.Verb != api.Resume || request.Namespace == resource.AllNamespaces {
 		return refuse("only pause and resume take a whole namespace, and one at a time")
 	}
 	caller := request.Caller
-	if request.Verb == Resume {
+	if request.Verb == api.Resume {
 		caller = ""
 	}
 	err := s.Engine.Store.SetPausedBy(ctx, request.Namespace, caller, askedAt)

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"konverge/internal/api"
 	"konverge/internal/awserr"
 	"konverge/internal/driver/stackset"
 	"konverge/internal/resource"
@@ -19,44 +20,6 @@ import (
 
 // providerTime keeps one slow account from using up the function's time.
 const providerTime = 3 * time.Minute
-
-// StackSet is one line of the inventory.
-type StackSet struct {
-	AccountID        string            `json:"account_id"`
-	AutoDeployment   *AutoDeployment   `json:"auto_deployment"`
-	Description      string            `json:"description"`
-	DriftStatus      string            `json:"drift_status"`
-	LastDriftCheck   *time.Time        `json:"last_drift_check_timestamp"`
-	ManagedExecution *ManagedExecution `json:"managed_execution"`
-	PermissionModel  string            `json:"permission_model"`
-	ID               string            `json:"stack_set_id"`
-	Name             string            `json:"stack_set_name"`
-	Status           string            `json:"status"`
-	// Tags are "key:value".
-	Tags   []string `json:"tags"`
-	Region string   `json:"region"`
-	// Provider is "" for the default role, and ManagedBy for a set that no resource manages.
-	Provider  string `json:"provider"`
-	ManagedBy string `json:"managed_by"`
-}
-
-// AutoDeployment is a StackSet's.
-type AutoDeployment struct {
-	DependsOn []string `json:"depends_on"`
-	Enabled   bool     `json:"enabled"`
-	Retain    bool     `json:"retain_stacks_on_account_removal"`
-}
-
-// ManagedExecution is a StackSet's.
-type ManagedExecution struct {
-	Active bool `json:"active"`
-}
-
-// Unlisted is a provider whose sets could not all be read.
-type Unlisted struct {
-	Provider string `json:"provider"`
-	Message  string `json:"message"`
-}
 
 // settings lets a route be found for no resource.
 type settings struct{ *store.Store }
@@ -73,7 +36,7 @@ func (s settings) Use(ctx context.Context, key resource.Key) (*resource.Record, 
 	return s.Get(ctx, key)
 }
 
-func (s *Server) inventory(ctx context.Context, request Request, reply *Reply) error {
+func (s *Server) inventory(ctx context.Context, request api.Request, reply *api.Reply) error {
 	if request.Namespace != resource.AllNamespaces {
 		return refuse("an inventory covers every account, so it is asked for in %s", resource.AllNamespaces)
 	}
@@ -93,16 +56,16 @@ func (s *Server) inventory(ctx context.Context, request Request, reply *Reply) e
 	}
 	for _, provider := range providers {
 		if err := s.listSets(ctx, &provider.Record, reply); err != nil {
-			reply.Unlisted = append(reply.Unlisted, Unlisted{provider.Key.Name, awserr.Message(err)})
+			reply.Unlisted = append(reply.Unlisted, api.Unlisted{Provider: provider.Key.Name, Message: awserr.Message(err)})
 		}
 	}
-	slices.SortFunc(reply.StackSets, func(a, b StackSet) int {
+	slices.SortFunc(reply.StackSets, func(a, b api.StackSet) int {
 		return cmp.Or(cmp.Compare(a.AccountID, b.AccountID), cmp.Compare(a.Region, b.Region), cmp.Compare(a.Name, b.Name))
 	})
 	return nil
 }
 
-func (s *Server) listSets(ctx context.Context, provider *resource.Record, reply *Reply) error {
+func (s *Server) listSets(ctx context.Context, provider *resource.Record, reply *api.Reply) error {
 	ctx, cancel := context.WithTimeout(ctx, providerTime)
 	defer cancel()
 	route, err := s.Engine.Providers.Named(ctx, settings{s.Engine.Store}, provider, schema.ProviderRef{Name: provider.Key.Name})
@@ -135,13 +98,13 @@ func (s *Server) listSets(ctx context.Context, provider *resource.Record, reply 
 }
 
 // addSet lists a set once, under the provider that manages it or else the first that sees it.
-func (s *Server) addSet(ctx context.Context, client *cloudformation.Client, callAs types.CallAs, target resource.Target, summary types.StackSetSummary, reply *Reply) error {
+func (s *Server) addSet(ctx context.Context, client *cloudformation.Client, callAs types.CallAs, target resource.Target, summary types.StackSetSummary, reply *api.Reply) error {
 	set := lineOf(summary, target)
 	key, managed, err := s.Engine.Store.Owner(ctx, resource.ClaimOn(target, stackset.TypeName, set.ID))
 	if err != nil {
 		return err
 	}
-	seen := slices.IndexFunc(reply.StackSets, func(other StackSet) bool { return other.ID == set.ID })
+	seen := slices.IndexFunc(reply.StackSets, func(other api.StackSet) bool { return other.ID == set.ID })
 	if seen >= 0 && (!managed || reply.StackSets[seen].ManagedBy != "") {
 		return nil
 	}
@@ -176,18 +139,18 @@ func (s *Server) addSet(ctx context.Context, client *cloudformation.Client, call
 	return nil
 }
 
-func lineOf(summary types.StackSetSummary, target resource.Target) StackSet {
-	set := StackSet{
+func lineOf(summary types.StackSetSummary, target resource.Target) api.StackSet {
+	set := api.StackSet{
 		AccountID: target.AccountID, Region: target.Region, Provider: target.Provider, Tags: []string{},
 		ID: aws.ToString(summary.StackSetId), Name: aws.ToString(summary.StackSetName), Description: aws.ToString(summary.Description),
 		Status: string(summary.Status), DriftStatus: string(summary.DriftStatus), LastDriftCheck: summary.LastDriftCheckTimestamp,
 		PermissionModel: string(summary.PermissionModel),
 	}
 	if auto := summary.AutoDeployment; auto != nil {
-		set.AutoDeployment = &AutoDeployment{append([]string{}, auto.DependsOn...), aws.ToBool(auto.Enabled), aws.ToBool(auto.RetainStacksOnAccountRemoval)}
+		set.AutoDeployment = &api.AutoDeployment{DependsOn: append([]string{}, auto.DependsOn...), Enabled: aws.ToBool(auto.Enabled), Retain: aws.ToBool(auto.RetainStacksOnAccountRemoval)}
 	}
 	if managed := summary.ManagedExecution; managed != nil {
-		set.ManagedExecution = &ManagedExecution{aws.ToBool(managed.Active)}
+		set.ManagedExecution = &api.ManagedExecution{Active: aws.ToBool(managed.Active)}
 	}
 	return set
 }

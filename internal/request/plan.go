@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"konverge/internal/api"
 	"konverge/internal/bucket"
-	"konverge/internal/engine"
 	"konverge/internal/intake"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
@@ -22,7 +22,7 @@ const maxFollowers = 500
 // draft is the table as it would be after a push, in memory.
 type draft struct {
 	*Server
-	request Request
+	request api.Request
 	uploads map[string][]byte
 	records map[resource.Key]*resource.Record
 	// followers are in the plan only because what they use would change.
@@ -30,7 +30,7 @@ type draft struct {
 	problems  []resource.Problem
 }
 
-func (s *Server) plan(ctx context.Context, request Request, reply *Reply) error {
+func (s *Server) plan(ctx context.Context, request api.Request, reply *api.Reply) error {
 	d := &draft{Server: s, request: request, uploads: map[string][]byte{}, records: map[resource.Key]*resource.Record{}, followers: map[resource.Key]bool{}}
 	for _, file := range request.Files {
 		d.uploads[file.Key] = file.Data
@@ -49,7 +49,7 @@ func (s *Server) plan(ctx context.Context, request Request, reply *Reply) error 
 	wait := func(delay time.Duration) error { return s.Sleep(ctx, delay) }
 	forecasts, err := s.Engine.Preview(ctx, slices.Collect(maps.Values(d.records)), request.ID, wait)
 	reply.Problems = d.problems
-	reply.Forecasts = slices.DeleteFunc(forecasts, func(f engine.Forecast) bool { return d.followers[f.Key] && f.Action == resource.ActionNone })
+	reply.Forecasts = slices.DeleteFunc(forecasts, func(f api.Forecast) bool { return d.followers[f.Key] && f.Action == resource.ActionNone })
 	return err
 }
 

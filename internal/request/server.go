@@ -1,3 +1,5 @@
+// Package request carries out what the CLI asks of a deployment. A request is
+// an object of the state bucket, so IAM on its key decides who may ask for what.
 package request
 
 import (
@@ -9,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"konverge/internal/api"
 	"konverge/internal/awserr"
 	"konverge/internal/bucket"
 	"konverge/internal/engine"
@@ -36,7 +39,7 @@ var requestKey = regexp.MustCompile(`^requests/([a-z]+)/([a-z0-9_-]{1,63})/([A-Z
 
 // Serve answers the request at a key, once, and deletes it.
 func (s *Server) Serve(ctx context.Context, key string) error {
-	if !strings.HasPrefix(key, Prefix) {
+	if !strings.HasPrefix(key, api.Prefix) {
 		return nil
 	}
 	parts := requestKey.FindStringSubmatch(key)
@@ -44,7 +47,7 @@ func (s *Server) Serve(ctx context.Context, key string) error {
 		s.Log.WarnContext(ctx, "not the key of a request", "object", key)
 		return s.State.Delete(ctx, key)
 	}
-	object, err := s.State.Get(ctx, key, "", MaxSize)
+	object, err := s.State.Get(ctx, key, "", api.MaxSize)
 	if errors.Is(err, bucket.ErrNotFound) {
 		return nil
 	}
@@ -52,7 +55,7 @@ func (s *Server) Serve(ctx context.Context, key string) error {
 		return err
 	}
 	// IAM has vouched for the key alone, so the key is what the request may be.
-	allowed := Request{Verb: Verb(parts[1]), Namespace: parts[2], ID: parts[3]}
+	allowed := api.Request{Verb: api.Verb(parts[1]), Namespace: parts[2], ID: parts[3]}
 	if _, err = s.State.Head(ctx, allowed.ReplyKey()); errors.Is(err, bucket.ErrNotFound) {
 		err = s.answer(ctx, allowed, object)
 	}
@@ -62,16 +65,16 @@ func (s *Server) Serve(ctx context.Context, key string) error {
 	return s.State.Delete(ctx, key)
 }
 
-func (s *Server) answer(ctx context.Context, allowed Request, object bucket.Object) error {
-	reply := Reply{Version: Version, ID: allowed.ID, Verb: allowed.Verb}
+func (s *Server) answer(ctx context.Context, allowed api.Request, object bucket.Object) error {
+	reply := api.Reply{Version: api.Version, ID: allowed.ID, Verb: allowed.Verb}
 	request, err := s.parse(allowed, object)
 	switch {
 	case err != nil:
-	case request.Verb == Plan:
+	case request.Verb == api.Plan:
 		err = s.plan(ctx, request, &reply)
-	case request.Verb == Template:
+	case request.Verb == api.Template:
 		reply.Template, err = s.template(ctx, request)
-	case request.Verb == Inventory:
+	case request.Verb == api.Inventory:
 		err = s.inventory(ctx, request, &reply)
 	case request.All:
 		err = s.pauseNamespace(ctx, request, object.Modified)
@@ -88,7 +91,7 @@ func (s *Server) answer(ctx context.Context, allowed Request, object bucket.Obje
 	return s.State.PutOnce(ctx, allowed.ReplyKey(), resource.Encode(reply))
 }
 
-func (s *Server) template(ctx context.Context, request Request) (string, error) {
+func (s *Server) template(ctx context.Context, request api.Request) (string, error) {
 	if len(request.Items) != 1 {
 		return "", refuse("name one resource")
 	}
@@ -102,25 +105,25 @@ func (s *Server) template(ctx context.Context, request Request) (string, error) 
 	return body, nil
 }
 
-func (s *Server) parse(allowed Request, object bucket.Object) (Request, error) {
+func (s *Server) parse(allowed api.Request, object bucket.Object) (api.Request, error) {
 	if object.Data == nil {
-		return Request{}, refuse("the request has %d bytes and the limit is %d; plan fewer files at once", object.Size, MaxSize)
+		return api.Request{}, refuse("the request has %d bytes and the limit is %d; plan fewer files at once", object.Size, api.MaxSize)
 	}
-	request, err := resource.Decode[Request](object.Data)
+	request, err := resource.Decode[api.Request](object.Data)
 	if request.Caller = resource.Truncate(request.Caller, 200); request.Caller == "" {
 		request.Caller = "an unnamed caller"
 	}
-	life := time.Duration(min(request.ExpiresAfterSeconds, int(MaxLife/time.Second))) * time.Second
+	life := time.Duration(min(request.ExpiresAfterSeconds, int(api.MaxLife/time.Second))) * time.Second
 	switch {
 	case err != nil:
-		return Request{}, refuse("the request is not valid JSON: %v", err)
-	case request.Version != Version:
-		return request, refuse("the request has version %d and this deployment reads version %d", request.Version, Version)
+		return api.Request{}, refuse("the request is not valid JSON: %v", err)
+	case request.Version != api.Version:
+		return request, refuse("the request has version %d and this deployment reads version %d", request.Version, api.Version)
 	case request.Key() != allowed.Key():
 		return request, refuse("the request's verb, namespace and id must be those of its key")
 	case s.Engine.Now().After(object.Modified.Add(life)):
 		return request, refuse("the request expired before it was read; make it again")
-	case request.Verb != Plan && request.Verb != Template && request.Verb != Inventory && actions[request.Verb] == nil:
+	case request.Verb != api.Plan && request.Verb != api.Template && request.Verb != api.Inventory && actions[request.Verb] == nil:
 		return request, refuse("this deployment does not know the verb %q", request.Verb)
 	}
 	for _, item := range request.Items {

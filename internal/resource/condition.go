@@ -1,8 +1,6 @@
 package resource
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 )
@@ -35,6 +33,7 @@ const (
 	ProviderNotAllowed   Reason = "ProviderNotAllowed"
 	InUse                Reason = "InUse"
 	NotFound             Reason = "NotFound"
+	ReferenceNotFound    Reason = "ReferenceNotFound"
 	CreateOutcomeUnknown Reason = "CreateOutcomeUnknown"
 	Error                Reason = "Error"
 
@@ -80,6 +79,9 @@ type State struct {
 	Since      time.Time `json:"since"`
 	// ReadySince is when Ready last changed between True and False.
 	ReadySince time.Time `json:"readySince"`
+	// Blocker is what the resource waits for, and BlockedSince when it began to wait for that.
+	Blocker      Blocker   `json:"blocker,omitzero"`
+	BlockedSince time.Time `json:"blockedSince,omitzero"`
 }
 
 // Drift is the result of the last comparison with AWS.
@@ -135,8 +137,20 @@ func (r *Record) Ready() bool {
 // SetState moves the record to a state. A new reason or generation goes into
 // the history and the outbox; a new message alone does not.
 func (r *Record) SetState(reason Reason, message string, now time.Time) {
+	r.SetBlocked(reason, message, Blocker{}, now)
+}
+
+// SetBlocked is SetState for a state that has a known cause.
+func (r *Record) SetBlocked(reason Reason, message string, blocker Blocker, now time.Time) {
 	was := r.State
 	r.State.Message = Truncate(message, maxMessage)
+	r.State.Blocker = blocker
+	switch {
+	case blocker == Blocker{}:
+		r.State.BlockedSince = time.Time{}
+	case blocker != was.Blocker:
+		r.State.BlockedSince = now
+	}
 	if was.Reason == reason && was.Generation == r.Generation {
 		return
 	}
@@ -181,39 +195,6 @@ func Truncate(text string, limit int) string {
 	}
 	return string(runes[:limit-1]) + "…"
 }
-
-// Blocked is the error that ends a step in a named state.
-type Blocked struct {
-	Reason  Reason
-	Message string
-	// Recheck is when to look again unprompted. Zero leaves it to the next
-	// change or drift check.
-	Recheck time.Duration
-	// Gradual makes Recheck the limit of a wait that starts short and grows with the state's age.
-	Gradual bool
-}
-
-// Block returns a Blocked with a formatted message.
-func Block(reason Reason, format string, args ...any) *Blocked {
-	return &Blocked{Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
-
-// After sets Recheck.
-func (b *Blocked) After(recheck time.Duration) *Blocked {
-	b.Recheck = recheck
-	return b
-}
-
-// Within sets a Gradual Recheck, for a wait whose end nothing announces.
-func (b *Blocked) Within(limit time.Duration) *Blocked {
-	b.Recheck, b.Gradual = limit, true
-	return b
-}
-
-func (b *Blocked) Error() string { return string(b.Reason) + ": " + b.Message }
-
-// AsBlocked finds the Blocked in an error, if it has one.
-func AsBlocked(err error) (*Blocked, bool) { return errors.AsType[*Blocked](err) }
 
 // Moving is the reason of a record that has work queued.
 func (r *Record) Moving() Reason {

@@ -26,6 +26,7 @@ type Event struct {
 	Reason         Reason       `json:"reason"`
 	PreviousReason Reason       `json:"previousReason,omitempty"`
 	Message        string       `json:"message,omitempty"`
+	Blocker        Blocker      `json:"blocker,omitzero"`
 	Identifier     string       `json:"identifier,omitempty"`
 	Provider       Target       `json:"awsProvider,omitzero"`
 	Drift          []Difference `json:"drift,omitempty"`
@@ -64,6 +65,7 @@ func (r *Record) Announce(event Event, now time.Time) {
 	r.Outbox.Sequence++
 	event.Key, event.Sequence, event.Time, event.Generation = r.Key, r.Outbox.Sequence, now, r.Generation
 	event.Ready, event.Reason, event.Message, event.Provider = r.Ready(), r.State.Reason, r.State.Message, r.Target
+	event.Blocker = r.State.Blocker
 	if r.Object != nil {
 		event.Identifier = r.Object.Identifier
 	}

@@ -109,9 +109,10 @@ const (
 
 // Failure is why a call or an operation failed.
 type Failure struct {
-	Reason  Reason `json:"reason"`
-	Message string `json:"message"`
-	Retry   Retry  `json:"retry"`
+	Reason  Reason  `json:"reason"`
+	Message string  `json:"message"`
+	Retry   Retry   `json:"retry"`
+	Blocker Blocker `json:"blocker,omitzero"`
 	// Ambiguous marks a send that may have taken effect all the same.
 	Ambiguous bool `json:"ambiguous,omitempty"`
 

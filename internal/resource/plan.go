@@ -32,8 +32,11 @@ const (
 type Plan struct {
 	Action Action `json:"action"`
 	// Destructive is set when anything is replaced or removed.
-	Destructive bool         `json:"destructive,omitempty"`
-	Differences []Difference `json:"differences,omitempty"`
+	Destructive bool `json:"destructive,omitempty"`
+	// DropsSetting is set when a list is emptied, or a stack loses termination protection or its
+	// policy. It counts as Destructive, but is no part of an approval's digest.
+	DropsSetting bool         `json:"-"`
+	Differences  []Difference `json:"differences,omitempty"`
 	// Parts are the changes inside a stack or a StackSet.
 	Parts []PartChange `json:"parts,omitempty"`
 	// Removals counts the parts whose removal is a deletion in its own right.

@@ -123,13 +123,6 @@ type Template struct {
 	Body []byte `json:"-"`
 }
 
-// Hold is a wait for the other half of a change to a manifest and its template.
-type Hold struct {
-	Until time.Time `json:"until"`
-	// ForTemplate is set when the manifest came first.
-	ForTemplate bool `json:"forTemplate,omitempty"`
-}
-
 // Parting is what a file that did not govern a record said about deleting it. Files are read in any
 // order, so this may turn out to have been the last to declare it.
 type Parting struct {

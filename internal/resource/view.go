@@ -61,6 +61,7 @@ type commonStatus struct {
 	Drift              []Difference `json:"drift,omitempty"`
 	Approval           *Approval    `json:"approval,omitempty"`
 	Retired            []string     `json:"retired,omitempty"`
+	Blocker            Blocker      `json:"blocker,omitzero"`
 }
 
 func (r *Record) statusFields() Fields {
@@ -68,6 +69,7 @@ func (r *Record) statusFields() Fields {
 	common := commonStatus{
 		Conditions: r.Conditions(), ObservedGeneration: status.ObservedGeneration, LastSyncTime: status.LastSyncTime.Truncate(time.Second),
 		Provider: r.Target, Operation: status.Operation, OperationStatus: status.OperationStatus, RequestToken: status.RequestToken,
+		Blocker: r.State.Blocker,
 	}
 	if !r.Key.Global() {
 		common.Attempt = &status.Attempt

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"konverge/internal/request"
+	"konverge/internal/api"
 	"konverge/internal/resource"
 	"konverge/internal/sandbox"
 	"konverge/internal/store"
@@ -26,7 +26,7 @@ var formatEndings = map[int]func(*reopened){1: finishFormat1}
 // storedTypes are the types whose JSON is stored, by their names in fields.json.
 var storedTypes = map[string]reflect.Type{
 	"record": reflect.TypeFor[resource.Record](), "file": reflect.TypeFor[store.File](), "report": reflect.TypeFor[store.Report](),
-	"request": reflect.TypeFor[request.Request](), "reply": reflect.TypeFor[request.Reply](),
+	"request": reflect.TypeFor[api.Request](), "reply": reflect.TypeFor[api.Reply](),
 }
 
 func TestEveryFormatOpensAndItsWorkFinishes(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
+	"konverge/internal/api"
 	"konverge/internal/bucket"
-	"konverge/internal/request"
 	"konverge/internal/resource"
 	"konverge/internal/sandbox"
 	simulated "konverge/internal/sandbox/cloudcontrol"
@@ -263,9 +263,9 @@ func (a *fixtureAuthor) interrupt() {
 	a.Advance(500 * time.Millisecond)
 	a.Fault(sandbox.Fault{On: sandbox.OnEvent, Mode: sandbox.Drop})
 	paused := a.Record("SQSQueue/paused")
-	asked := request.Request{
-		Version: request.Version, ID: "unanswered", Verb: request.Resume, Namespace: resource.DefaultNamespace, Caller: "tester", ExpiresAfterSeconds: 3600,
-		Items: []request.Item{{Key: paused.Key, Generation: paused.Generation}},
+	asked := api.Request{
+		Version: api.Version, ID: "unanswered", Verb: api.Resume, Namespace: resource.DefaultNamespace, Caller: "tester", ExpiresAfterSeconds: 3600,
+		Items: []api.Item{{Key: paused.Key, Generation: paused.Generation}},
 	}
 	_, err := a.StateBucket.Put(ctx, asked.Key(), resource.Encode(asked), nil)
 	a.Must(err)

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"konverge/internal/request"
+	"konverge/internal/api"
 	"konverge/internal/sandbox"
 )
 
@@ -107,7 +107,7 @@ func TestBootstraps(t *testing.T) {
 	if sweep, err := w.Store.LastSweep(ctx); err != nil || sweep.Listed.IsZero() {
 		t.Fatalf("the sweep left %v, %v", sweep, err)
 	}
-	pause := request.Request{Version: 1, ID: "0a1b2c3d4e5f", Verb: request.Pause, Namespace: "default", Caller: "tester", ExpiresAfterSeconds: 60, All: true}
+	pause := api.Request{Version: 1, ID: "0a1b2c3d4e5f", Verb: api.Pause, Namespace: "default", Caller: "tester", ExpiresAfterSeconds: 60, All: true}
 	w.ask(pause.Key(), pause)
 	invoke("request", sampleEvent(t, "request-created"), nothing)
 	if by, err := w.Store.PausedBy(ctx, "default"); err != nil || by == "" {

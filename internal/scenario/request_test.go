@@ -6,16 +6,16 @@ import (
 	"testing"
 	"time"
 
-	"konverge/internal/request"
+	"konverge/internal/api"
 	"konverge/internal/resource"
 	"konverge/internal/sandbox"
 )
 
-func (w *World) newRequest(verb request.Verb, namespace string, names ...string) request.Request {
-	r := request.Request{Version: 1, ID: fmt.Sprintf("request-%08d", len(w.Calls())), Verb: verb, Namespace: namespace, Caller: "tester", ExpiresAfterSeconds: 120}
+func (w *World) newRequest(verb api.Verb, namespace string, names ...string) api.Request {
+	r := api.Request{Version: 1, ID: fmt.Sprintf("request-%08d", len(w.Calls())), Verb: verb, Namespace: namespace, Caller: "tester", ExpiresAfterSeconds: 120}
 	for _, name := range names {
 		record := w.Record(name)
-		item := request.Item{Key: record.Key, Generation: record.Generation}
+		item := api.Item{Key: record.Key, Generation: record.Generation}
 		if record.Approval != nil {
 			item.Digest = record.Approval.Digest
 		}
@@ -24,22 +24,22 @@ func (w *World) newRequest(verb request.Verb, namespace string, names ...string)
 	return r
 }
 
-func (w *World) reply(r request.Request) request.Reply {
-	object, err := w.StateBucket.Get(ctx, r.ReplyKey(), "", request.MaxSize)
+func (w *World) reply(r api.Request) api.Reply {
+	object, err := w.StateBucket.Get(ctx, r.ReplyKey(), "", api.MaxSize)
 	w.Must(err)
-	reply, err := resource.Decode[request.Reply](object.Data)
+	reply, err := resource.Decode[api.Reply](object.Data)
 	w.Must(err)
 	return reply
 }
 
 // Answer makes a request and waits for its reply.
-func (w *World) Answer(r request.Request) request.Reply {
+func (w *World) Answer(r api.Request) api.Reply {
 	w.ask(r.Key(), r)
 	w.Advance(5 * time.Second)
 	return w.reply(r)
 }
 
-func expectRefused(t *testing.T, reply request.Reply, why string) {
+func expectRefused(t *testing.T, reply api.Reply, why string) {
 	t.Helper()
 	said := reply.Error
 	for _, result := range reply.Results {
@@ -58,25 +58,25 @@ func TestAStaleRequestIsRefused(t *testing.T) {
 		w.Advance(time.Second)
 	}
 	push(1)
-	approve, forget := w.newRequest(request.Approve, "default", "SQSQueue/q"), w.newRequest(request.Forget, "default", "SQSQueue/q")
+	approve, forget := w.newRequest(api.Approve, "default", "SQSQueue/q"), w.newRequest(api.Forget, "default", "SQSQueue/q")
 	push(2)
 	expectRefused(t, w.Answer(approve), "no longer the one that was shown")
 	expectRefused(t, w.Answer(forget), "has changed")
-	expectRefused(t, w.Answer(w.newRequest(request.Forget, "default", "SQSQueue/q")), "still declares it")
+	expectRefused(t, w.Answer(w.newRequest(api.Forget, "default", "SQSQueue/q")), "still declares it")
 
 	// The listing finds a request whose event was lost: too late for one, and after its resume for another.
-	expired, pause := w.newRequest(request.Approve, "default", "SQSQueue/q"), w.newRequest(request.Pause, "default", "SQSQueue/q")
+	expired, pause := w.newRequest(api.Approve, "default", "SQSQueue/q"), w.newRequest(api.Pause, "default", "SQSQueue/q")
 	pause.ExpiresAfterSeconds = 3600
 	w.AddFault(sandbox.Fault{On: sandbox.OnEvent, Source: "aws.s3", Mode: sandbox.Drop, Count: 2})
 	w.ask(expired.Key(), expired)
 	w.ask(pause.Key(), pause)
 	w.Advance(2 * time.Second)
-	w.Answer(w.newRequest(request.Resume, "default", "SQSQueue/q"))
+	w.Answer(w.newRequest(api.Resume, "default", "SQSQueue/q"))
 	w.Advance(8 * time.Minute)
 	expectRefused(t, w.reply(expired), "expired")
 	expectRefused(t, w.reply(pause), "later pause or resume")
 	w.Expect("SQSQueue/q", "AwaitingApproval")
-	if left, err := w.StateBucket.List(ctx, request.Prefix); err != nil || len(left) > 0 {
+	if left, err := w.StateBucket.List(ctx, api.Prefix); err != nil || len(left) > 0 {
 		t.Fatalf("requests left: %v, %v", left, err)
 	}
 }
@@ -89,7 +89,7 @@ func TestARequestIsActedOnOnce(t *testing.T) {
 	w.Advance(time.Second)
 
 	// Its function dies before the reply, its event comes twice, and it is uploaded again.
-	retry := w.newRequest(request.Retry, "default", "SQSQueue/q")
+	retry := w.newRequest(api.Retry, "default", "SQSQueue/q")
 	w.Fault(sandbox.Fault{Caller: "request", Operation: "PutObject", Mode: sandbox.Crash, Count: 1})
 	w.Fault(sandbox.Fault{On: sandbox.OnEvent, Mode: sandbox.Duplicate, Delay: 10 * time.Second, Count: 1})
 	w.ask(retry.Key(), retry)
@@ -108,15 +108,15 @@ func TestARequestReachesOnlyWhatItsKeyAllows(t *testing.T) {
 	w := NewWorld(t, sandbox.Options{})
 	w.Upload("q.yaml", Manifest("SQSQueue", "q", `{queueName: q}`, "approval: always"))
 	w.Advance(time.Second)
-	expectRefused(t, w.Answer(w.newRequest(request.Approve, "tenant", "SQSQueue/q")), "cannot name")
+	expectRefused(t, w.Answer(w.newRequest(api.Approve, "tenant", "SQSQueue/q")), "cannot name")
 
-	approve := w.newRequest(request.Approve, "default", "SQSQueue/q")
+	approve := w.newRequest(api.Approve, "default", "SQSQueue/q")
 	w.ask(strings.Replace(approve.Key(), "/approve/", "/plan/", 1), approve)
 	w.Advance(time.Second)
 	expectRefused(t, w.reply(approve), "those of its key")
 
 	for _, key := range []string{"q.yaml", "namespaces/other/q.yaml", "namespaces/tenant"} {
-		plan := w.newRequest(request.Plan, "tenant")
+		plan := w.newRequest(api.Plan, "tenant")
 		plan.Removed = []string{key}
 		expectRefused(t, w.Answer(plan), "only files under namespaces/tenant/")
 	}

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"konverge/internal/api"
 	"konverge/internal/handler"
-	"konverge/internal/request"
 	"konverge/internal/resource"
 	"konverge/internal/sandbox"
 )
@@ -51,7 +51,7 @@ func TestSampleEvents(t *testing.T) {
 		t.Fatal("the event of somebody else's stack must be looked up and dropped")
 	}
 
-	pause := request.Request{Version: 1, ID: "0a1b2c3d4e5f", Verb: request.Pause, Namespace: "default", ExpiresAfterSeconds: 60, All: true}
+	pause := api.Request{Version: 1, ID: "0a1b2c3d4e5f", Verb: api.Pause, Namespace: "default", ExpiresAfterSeconds: 60, All: true}
 	unannounced(func() { w.ask(pause.Key(), pause) })
 	emit("request-created")
 	w.Expect("SQSQueue/jobs", "Paused")
@@ -103,7 +103,7 @@ func TestSampleInvocations(t *testing.T) {
 	}
 }
 
-func (w *World) ask(key string, r request.Request) {
+func (w *World) ask(key string, r api.Request) {
 	_, err := w.StateBucket.Put(ctx, key, resource.Encode(r), nil)
 	w.Must(err)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"konverge/internal/request"
+	"konverge/internal/api"
 	"konverge/internal/resource"
 	"konverge/internal/sandbox"
 	"konverge/internal/sandbox/cloudcontrol"
@@ -245,8 +245,8 @@ func TestStackPlanThatCrashesLeavesNothing(t *testing.T) {
 	for _, operation := range []string{"CreateChangeSet", "DeleteChangeSet", "DeleteStack"} {
 		w := NewWorld(t, sandbox.Options{})
 		w.Fault(sandbox.Fault{Caller: "request", Operation: operation, Mode: sandbox.Crash, When: sandbox.After, Count: 1})
-		reply := w.Ask(request.Request{Verb: request.Plan, Files: []request.File{{Key: "app.yaml", Data: []byte(stackManifest(queuesTemplate(1, "A"), ""))}}})
-		plan, err := resource.Decode[request.Reply](reply)
+		reply := w.Ask(api.Request{Verb: api.Plan, Files: []api.File{{Key: "app.yaml", Data: []byte(stackManifest(queuesTemplate(1, "A"), ""))}}})
+		plan, err := resource.Decode[api.Reply](reply)
 		w.Must(err)
 		if len(plan.Forecasts) != 1 || len(plan.Forecasts[0].Parts) != 1 || len(w.Stacks()) > 0 {
 			t.Fatalf("after a crash in %s the reply is %s, and AWS has %q", operation, reply, w.Stacks())
@@ -266,7 +266,7 @@ func TestStackCrashSweep(t *testing.T) {
 			w.Upload("app.yaml", stackManifest(queuesTemplate(1, "A"), "", "approval: always"))
 			w.Settle()
 			w.Expect(appStack, "AwaitingApproval")
-			w.Ask(request.Request{Verb: request.Approve, Items: w.stackItem("app")})
+			w.Ask(api.Request{Verb: api.Approve, Items: w.stackItem("app")})
 			for range 20 {
 				if w.Record(appStack).State.Reason == resource.AwaitingApproval {
 					w.Advance(15 * time.Second)
@@ -324,8 +324,8 @@ func TestStackOnMoto(t *testing.T) {
 		}
 	}
 	first, second := queuesTemplate(1, "A"), queuesTemplate(1, "A", "B")
-	reply := w.Ask(request.Request{Verb: request.Plan, Files: []request.File{{Key: "app.yaml", Data: []byte(manifest(first))}}})
-	if plan, _ := resource.Decode[request.Reply](reply); len(plan.Forecasts) != 1 || len(plan.Forecasts[0].Parts) != 1 || len(w.Stacks()) > 0 {
+	reply := w.Ask(api.Request{Verb: api.Plan, Files: []api.File{{Key: "app.yaml", Data: []byte(manifest(first))}}})
+	if plan, _ := resource.Decode[api.Reply](reply); len(plan.Forecasts) != 1 || len(plan.Forecasts[0].Parts) != 1 || len(w.Stacks()) > 0 {
 		t.Fatalf("the plan is %s, and moto has %q", reply, w.Stacks())
 	}
 	push(first, "Created", types.StackStatusCreateComplete)

@@ -13,8 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"konverge/internal/api"
 	"konverge/internal/bucket"
-	"konverge/internal/request"
 	"konverge/internal/resource"
 )
 
@@ -30,14 +30,14 @@ func init() {
 }
 
 // Ask sends a request as the CLI does, and waits for its reply.
-func (w *World) Ask(asked request.Request) []byte {
-	asked.Version, asked.Namespace, asked.Caller, asked.ExpiresAfterSeconds = request.Version, "_all", "tester", 600
+func (w *World) Ask(asked api.Request) []byte {
+	asked.Version, asked.Namespace, asked.Caller, asked.ExpiresAfterSeconds = api.Version, "_all", "tester", 600
 	asked.ID = fmt.Sprintf("request-%d", len(w.Calls()))
 	_, err := w.StateBucket.Put(ctx, asked.Key(), resource.Encode(asked), nil)
 	w.Must(err)
 	for delay := time.Duration(0); delay < 2*time.Minute; delay = delay*2 + 100*time.Millisecond {
 		w.Advance(delay)
-		if reply, err := w.StateBucket.Get(ctx, asked.ReplyKey(), "", request.MaxSize); err == nil {
+		if reply, err := w.StateBucket.Get(ctx, asked.ReplyKey(), "", api.MaxSize); err == nil {
 			return reply.Data
 		}
 	}
@@ -46,20 +46,20 @@ func (w *World) Ask(asked request.Request) []byte {
 }
 
 // stackItem names a stack as it stands, with the approval that it waits for.
-func (w *World) stackItem(name string) []request.Item {
+func (w *World) stackItem(name string) []api.Item {
 	r := w.Record("CloudFormationStack/" + name)
-	item := request.Item{Key: r.Key, Generation: r.Generation}
+	item := api.Item{Key: r.Key, Generation: r.Generation}
 	if r.Approval != nil {
 		item.Digest = r.Approval.Digest
 	}
-	return []request.Item{item}
+	return []api.Item{item}
 }
 
 func (s script) ask(args []string) {
-	asked := request.Request{Verb: request.Verb(args[0])}
-	if asked.Verb == request.Plan {
+	asked := api.Request{Verb: api.Verb(args[0])}
+	if asked.Verb == api.Plan {
 		for _, name := range args[1:] {
-			asked.Files = append(asked.Files, request.File{Key: name, Data: []byte(s.ts.ReadFile(name))})
+			asked.Files = append(asked.Files, api.File{Key: name, Data: []byte(s.ts.ReadFile(name))})
 		}
 	} else {
 		asked.Items = s.stackItem(args[1])

@@ -14,8 +14,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"go.yaml.in/yaml/v3"
 
+	"konverge/internal/api"
 	"konverge/internal/dispatch"
-	"konverge/internal/request"
 	"konverge/internal/resource"
 	"konverge/internal/sandbox"
 )
@@ -103,9 +103,9 @@ func (r *rig) upload(ctx context.Context, key string, data []byte) ([]byte, erro
 // askForPlan returns the event for request, and a check of the reply.
 func (r *rig) askForPlan(ctx context.Context, key string, data []byte, resources int) (event []byte, check func() error, err error) {
 	r.requests++
-	ask := request.Request{
-		Version: request.Version, ID: fmt.Sprintf("bench-%04d", r.requests), Verb: request.Plan, Namespace: resource.AllNamespaces,
-		Caller: "bench", ExpiresAfterSeconds: 3600, Files: []request.File{{Key: key, Data: data}},
+	ask := api.Request{
+		Version: api.Version, ID: fmt.Sprintf("bench-%04d", r.requests), Verb: api.Plan, Namespace: resource.AllNamespaces,
+		Caller: "bench", ExpiresAfterSeconds: 3600, Files: []api.File{{Key: key, Data: data}},
 	}
 	_, err = r.State.Put(ctx, ask.Key(), resource.Encode(ask), nil)
 	return objectCreated(r.State.Name, ask.Key()), func() error {
@@ -113,7 +113,7 @@ func (r *rig) askForPlan(ctx context.Context, key string, data []byte, resources
 		if err != nil {
 			return err
 		}
-		reply, err := resource.Decode[request.Reply](object.Data)
+		reply, err := resource.Decode[api.Reply](object.Data)
 		if err == nil && len(reply.Forecasts) != resources {
 			err = fmt.Errorf("the plan of %s has %d resources, not %d: %s %v", key, len(reply.Forecasts), resources, reply.Error, reply.Problems)
 		}

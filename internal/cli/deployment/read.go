@@ -13,9 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"konverge/internal/bucket"
-	"konverge/internal/engine"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
+	"konverge/internal/schema"
 	"konverge/internal/store"
 )
 
@@ -75,7 +75,7 @@ func (c *Client) Readable(ctx context.Context, keys []resource.Key) (map[resourc
 
 // Dependencies are the resources that a record's declaration refers to or depends on.
 func Dependencies(r *resource.Record) []resource.Key {
-	keys, _ := engine.Dependencies(r)
+	keys, _ := schema.Dependencies(r)
 	return keys
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"konverge/internal/api"
 	"konverge/internal/bucket"
-	"konverge/internal/request"
 	"konverge/internal/resource"
 )
 
@@ -22,44 +22,44 @@ var ErrNoReply = errors.New("the deployment did not answer")
 
 // Send makes a request and waits for its reply. The request expires when the
 // wait does, so that nothing is begun after the caller has given up.
-func (c *Client) Send(ctx context.Context, ask request.Request, timeout time.Duration) (request.Reply, error) {
+func (c *Client) Send(ctx context.Context, ask api.Request, timeout time.Duration) (api.Reply, error) {
 	identity, err := sts.NewFromConfig(c.aws).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
 	if err != nil {
-		return request.Reply{}, fmt.Errorf("find out who is asking: %w", err)
+		return api.Reply{}, fmt.Errorf("find out who is asking: %w", err)
 	}
-	ask.Version, ask.ID, ask.Caller = request.Version, rand.Text(), aws.ToString(identity.Arn)
-	ask.ExpiresAfterSeconds = int(min(timeout, request.MaxLife) / time.Second)
+	ask.Version, ask.ID, ask.Caller = api.Version, rand.Text(), aws.ToString(identity.Arn)
+	ask.ExpiresAfterSeconds = int(min(timeout, api.MaxLife) / time.Second)
 	body := resource.Encode(ask)
-	if len(body) > request.MaxSize {
-		return request.Reply{}, fmt.Errorf("the request has %d bytes and the limit is %d; give fewer files at once", len(body), request.MaxSize)
+	if len(body) > api.MaxSize {
+		return api.Reply{}, fmt.Errorf("the request has %d bytes and the limit is %d; give fewer files at once", len(body), api.MaxSize)
 	}
 	if _, err := c.State.Put(ctx, ask.Key(), body, nil); err != nil {
-		return request.Reply{}, err
+		return api.Reply{}, err
 	}
 	for start := c.Now(); c.Now().Sub(start) < timeout; {
 		if err := c.Sleep(ctx, PollDelay(c.Now().Sub(start))); err != nil {
-			return request.Reply{}, fmt.Errorf("request %s was sent and may still be carried out: %w", ask.ID, err)
+			return api.Reply{}, fmt.Errorf("request %s was sent and may still be carried out: %w", ask.ID, err)
 		}
 		object, found, err := optional(ctx, c.State, ask.ReplyKey(), func() (bucket.Object, error) {
 			return c.State.Get(ctx, ask.ReplyKey(), "", maxReply)
 		})
 		if err != nil {
-			return request.Reply{}, fmt.Errorf("request %s was sent, but: %w", ask.ID, err)
+			return api.Reply{}, fmt.Errorf("request %s was sent, but: %w", ask.ID, err)
 		}
 		if found {
 			return decodeReply(object.Data)
 		}
 	}
-	return request.Reply{}, fmt.Errorf("%w request %s within %s, and it has expired; see \"konverge status\"", ErrNoReply, ask.ID, timeout)
+	return api.Reply{}, fmt.Errorf("%w request %s within %s, and it has expired; see \"konverge status\"", ErrNoReply, ask.ID, timeout)
 }
 
-func decodeReply(data []byte) (request.Reply, error) {
-	reply, err := resource.Decode[request.Reply](data)
+func decodeReply(data []byte) (api.Reply, error) {
+	reply, err := resource.Decode[api.Reply](data)
 	switch {
 	case err != nil:
 		return reply, fmt.Errorf("the reply cannot be read: %w", err)
-	case reply.Version != request.Version:
-		return reply, fmt.Errorf("the reply has version %d and this CLI reads version %d; upgrade it", reply.Version, request.Version)
+	case reply.Version != api.Version:
+		return reply, fmt.Errorf("the reply has version %d and this CLI reads version %d; upgrade it", reply.Version, api.Version)
 	case reply.Error != "":
 		return reply, errors.New(reply.Error)
 	}

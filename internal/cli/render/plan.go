@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"konverge/internal/engine"
+	"konverge/internal/api"
 	"konverge/internal/resource"
 )
 
@@ -59,17 +59,17 @@ var actionLooks = map[resource.Action]look{
 }
 
 // Stalls reports whether a resource would stall instead of changing.
-func Stalls(f engine.Forecast) bool {
+func Stalls(f api.Forecast) bool {
 	return f.Reason != "" && f.Reason.Phase() == resource.PhaseStalled
 }
 
 // Quiet reports whether there is nothing to say of a resource.
-func Quiet(f engine.Forecast) bool {
+func Quiet(f api.Forecast) bool {
 	return f.Action == resource.ActionNone && f.Reason == "" && f.Approval == "" && len(f.Notes) == 0
 }
 
 // Forecast is all that would happen to one resource. Its first line is the heading.
-func Forecast(f engine.Forecast) []Line {
+func Forecast(f api.Forecast) []Line {
 	heading, known := actionLooks[f.Action]
 	switch {
 	case Stalls(f):

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"konverge/internal/engine"
+	"konverge/internal/api"
 	"konverge/internal/resource"
 )
 
@@ -58,8 +58,8 @@ func TestYAMLKeepsStringsAndNumbers(t *testing.T) {
 	}
 }
 
-func stackForecast(text string) engine.Forecast {
-	return engine.Forecast{
+func stackForecast(text string) api.Forecast {
+	return api.Forecast{
 		Key: resource.Key{Namespace: "default", Kind: "CloudFormationStack", Name: "db"}, File: "db.yaml", Approval: "why " + text,
 		Plan: resource.Plan{Action: resource.ActionUpdate, Destructive: true, Notes: []string{"note " + text}, Parts: []resource.PartChange{{
 			Name: "Net/Db" + text, Type: "AWS::RDS::DBInstance", PhysicalID: "db-1", Action: "Modify", Replacement: "True", PolicyAction: "ReplaceAndSnapshot", DriftStatus: "MODIFIED",
@@ -74,7 +74,7 @@ func stackForecast(text string) engine.Forecast {
 
 func TestAPlanShowsEveryField(t *testing.T) {
 	var out strings.Builder
-	NewPlanDocument(nil, []engine.Forecast{stackForecast("")}).Text(NewScreen(&out, env()))
+	NewPlanDocument(nil, []api.Forecast{stackForecast("")}).Text(NewScreen(&out, env()))
 	want := `  ~ CloudFormationStack/db will be updated, which is DESTRUCTIVE  (db.yaml)
       ! needs approval: why
     -/+ Net/Db will be REPLACED  (AWS::RDS::DBInstance, Modify, id db-1, replacement True, policy ReplaceAndSnapshot, drift MODIFIED)
@@ -92,7 +92,7 @@ Destructive: Net/Db in CloudFormationStack/db is replaced
 }
 
 func TestTextStaysText(t *testing.T) {
-	document := NewPlanDocument([]resource.Problem{{File: hostile, Message: hostile}}, []engine.Forecast{stackForecast(hostile)})
+	document := NewPlanDocument([]resource.Problem{{File: hostile, Message: hostile}}, []api.Forecast{stackForecast(hostile)})
 	var text, markdown, data strings.Builder
 	document.Text(NewScreen(&text, env()))
 	document.Markdown(&markdown)

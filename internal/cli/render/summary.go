@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"konverge/internal/engine"
+	"konverge/internal/api"
 	"konverge/internal/resource"
 )
 
@@ -14,7 +14,7 @@ type PlanDocument struct {
 	Version   int                `json:"version"`
 	Summary   PlanSummary        `json:"summary"`
 	Problems  []resource.Problem `json:"problems"`
-	Resources []engine.Forecast  `json:"resources"`
+	Resources []api.Forecast     `json:"resources"`
 }
 
 // PlanSummary counts a plan's resources. Each is in one of the counts down to
@@ -36,7 +36,7 @@ type PlanSummary struct {
 }
 
 // NewPlanDocument counts what a reply holds.
-func NewPlanDocument(problems []resource.Problem, forecasts []engine.Forecast) PlanDocument {
+func NewPlanDocument(problems []resource.Problem, forecasts []api.Forecast) PlanDocument {
 	var s PlanSummary
 	counts := map[resource.Action]*int{
 		resource.ActionCreate: &s.Create, resource.ActionReplace: &s.Replace, resource.ActionDelete: &s.Delete, resource.ActionAbandon: &s.Abandon,
@@ -60,7 +60,7 @@ func NewPlanDocument(problems []resource.Problem, forecasts []engine.Forecast) P
 			s.NeedApproval++
 		}
 	}
-	return PlanDocument{1, s, append([]resource.Problem{}, problems...), append([]engine.Forecast{}, forecasts...)}
+	return PlanDocument{1, s, append([]resource.Problem{}, problems...), append([]api.Forecast{}, forecasts...)}
 }
 
 // Fails reports whether a file would be rejected or a resource would stall.

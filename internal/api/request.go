@@ -1,11 +1,10 @@
-// Package request carries out what the CLI asks of a deployment. A request is
-// an object of the state bucket, so IAM on its key decides who may ask for what.
-package request
+// Package api is the JSON that a deployment and its front ends exchange or publish. A field
+// may be added, but none is renamed or given a new meaning.
+package api
 
 import (
 	"time"
 
-	"konverge/internal/engine"
 	"konverge/internal/resource"
 )
 
@@ -59,6 +58,9 @@ type Request struct {
 	// Files and Removed are a plan's uploads, templates included, and deleted keys.
 	Files   []File   `json:"files,omitempty"`
 	Removed []string `json:"removed,omitempty"`
+	// RemovalsOnly narrows a plan to what the files would undeclare, and to what takes its objects
+	// over. Such a plan makes no change set.
+	RemovalsOnly bool `json:"removalsOnly,omitempty"`
 
 	// Provider narrows an inventory to one.
 	Provider string `json:"provider,omitempty"`
@@ -90,7 +92,7 @@ type Reply struct {
 	Results []Result `json:"results,omitempty"`
 
 	Problems  []resource.Problem `json:"problems,omitempty"`
-	Forecasts []engine.Forecast  `json:"resources,omitempty"`
+	Forecasts []Forecast         `json:"resources,omitempty"`
 	Template  string             `json:"template,omitempty"`
 
 	StackSets []StackSet `json:"stackSets,omitempty"`
