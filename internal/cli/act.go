@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"konverge/internal/api"
-	"konverge/internal/cli/await"
-	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
+	"konverge/internal/client/await"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
 	"konverge/internal/store"
@@ -25,7 +25,7 @@ const requestLife = 15 * time.Minute
 type actor struct {
 	*session
 	scope
-	client    *deployment.Client
+	remote    *client.Client
 	yes, wait bool
 	timeout   time.Duration
 }
@@ -34,7 +34,7 @@ type actor struct {
 func (a *actor) command(cmd *cobra.Command, action func(context.Context, []string) error) *cobra.Command {
 	a.addNamespaceFlag(a.session, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if a.client, err = a.connect(cmd.Context()); err != nil {
+		if a.remote, err = a.connect(cmd.Context()); err != nil {
 			return err
 		}
 		return action(cmd.Context(), args)
@@ -60,7 +60,7 @@ func (a *actor) send(ctx context.Context, ask api.Request, entries []*store.Entr
 	code := ExitDone
 	for _, namespace := range slices.Sorted(maps.Keys(items)) {
 		ask.Namespace, ask.Items = namespace, items[namespace]
-		reply, err := a.client.Send(ctx, ask, requestLife)
+		reply, err := a.remote.Send(ctx, ask, requestLife)
 		if err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func (a *actor) send(ctx context.Context, ask api.Request, entries []*store.Entr
 	if code != ExitDone || !a.wait {
 		return exitCode(code)
 	}
-	progress := a.newProgress(a.client, a.timeout)
+	progress := a.newProgress(a.remote, a.timeout)
 	for _, entry := range entries {
 		aim := await.ToBeReady
 		if entry.Deletion != nil {
@@ -100,7 +100,7 @@ func retryCommand(s *session) *cobra.Command {
 		if len(remedy.Skip) > 0 && !remedy.ContinueRollback {
 			return errors.New("--skip goes with --continue-rollback")
 		}
-		entries, err := a.named(ctx, a.client, args, false)
+		entries, err := a.named(ctx, a.remote, args, false)
 		if err != nil {
 			return err
 		}
@@ -125,7 +125,7 @@ func forgetCommand(s *session) *cobra.Command {
 			"stalled, which then starts again from nothing.",
 		Example: "  konverge forget S3Bucket/old-logs",
 	}, func(ctx context.Context, args []string) error {
-		entries, err := a.named(ctx, a.client, args, false)
+		entries, err := a.named(ctx, a.remote, args, false)
 		if err != nil {
 			return err
 		}
@@ -166,7 +166,7 @@ func switchCommand(s *session, verb api.Verb, short string) *cobra.Command {
 		Example: "  konverge " + name + " SQSQueue/jobs\n  konverge " + name + " --all -n payments",
 	}, func(ctx context.Context, args []string) error {
 		if !all {
-			entries, err := a.named(ctx, a.client, args, false)
+			entries, err := a.named(ctx, a.remote, args, false)
 			if err != nil {
 				return err
 			}
@@ -175,12 +175,12 @@ func switchCommand(s *session, verb api.Verb, short string) *cobra.Command {
 		if len(args) > 0 {
 			return errors.New("--all is the whole namespace, so it does not go with a name")
 		}
-		if _, err := a.client.Send(ctx, api.Request{Verb: verb, Namespace: a.home(), All: true}, requestLife); err != nil {
+		if _, err := a.remote.Send(ctx, api.Request{Verb: verb, Namespace: a.home(), All: true}, requestLife); err != nil {
 			return err
 		}
 		a.out.Printf("namespace %s %sd", a.home(), name)
 		// In an incident, a misspelled namespace must not pass for a pause.
-		if entries, err := a.client.Records(ctx, a.home(), ""); err == nil && len(entries) == 0 {
+		if entries, err := a.remote.Records(ctx, a.home(), ""); err == nil && len(entries) == 0 {
 			a.errs.Printf("warning: namespace %s has no resources; check -n", a.home())
 		}
 		return nil

@@ -11,12 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"konverge/internal/cli/await"
-	"konverge/internal/cli/deployment"
+	"konverge/internal/api"
 	"konverge/internal/cli/render"
-	"konverge/internal/intake"
+	"konverge/internal/client"
+	"konverge/internal/client/await"
 	"konverge/internal/manifest"
-	"konverge/internal/store"
 )
 
 const defaultWait = 30 * time.Minute
@@ -29,7 +28,7 @@ type applier struct {
 	wait, prune, yes bool
 	timeout          time.Duration
 
-	client   *deployment.Client
+	remote   *client.Client
 	progress *progress
 	// change marks the manifests and templates of this apply as one change.
 	change            map[string]string
@@ -66,29 +65,29 @@ func (a *applier) run(ctx context.Context, paths []string) error {
 	if err := a.refuseInvalid(collection); err != nil {
 		return err
 	}
-	if a.client, err = a.connect(ctx); err != nil {
+	if a.remote, err = a.connect(ctx); err != nil {
 		return err
 	}
-	p, err := newPush(ctx, a.client, collection, a.prune)
+	p, err := newPush(ctx, a.remote, collection, a.prune)
 	if err != nil {
 		return err
 	}
-	if err := readRemote(ctx, a.client, slices.Concat(p.templates, p.manifests)); err != nil {
+	if err := readRemote(ctx, a.remote, slices.Concat(p.templates, p.manifests)); err != nil {
 		return err
 	}
-	lost, err := p.losses(ctx, a.client)
+	lost, err := p.losses(ctx, a.remote)
 	if err != nil {
 		return err
 	}
 	if len(lost.undeclared) > 0 {
-		if err := a.showLosses(ctx, a.client, p, lost); err != nil {
+		if err := a.showLosses(ctx, a.remote, p, lost); err != nil {
 			return err
 		}
 		if err := a.confirm(ctx, a.yes, "Go ahead?"); err != nil {
 			return err
 		}
 	}
-	a.progress, a.change = a.newProgress(a.client, a.timeout), map[string]string{intake.ChangeMetadata: rand.Text()}
+	a.progress, a.change = a.newProgress(a.remote, a.timeout), map[string]string{api.ChangeMetadata: rand.Text()}
 	if err := a.deliver(ctx, p, lost); err != nil {
 		a.progress.clear()
 		a.errs.Printf("Stopped part-way, with %s uploaded and %d removed. Apply again to send the rest.", render.Plural(a.uploaded, "file"), a.removed)
@@ -110,7 +109,7 @@ func (a *applier) deliver(ctx context.Context, p *push, lost losses) error {
 	var settings, adding, losing []*pushed
 	for _, f := range p.manifests {
 		switch {
-		case !f.differs() && !slices.ContainsFunc(f.templates, (*pushed).differs) && f.report.VersionID == f.current.VersionID && f.report.Verdict == store.Accepted:
+		case !f.differs() && !slices.ContainsFunc(f.templates, (*pushed).differs) && f.report.VersionID == f.current.VersionID && f.report.Verdict == api.Accepted:
 			a.progress.AddFile(await.File{Key: f.key, Pinned: true, VersionID: f.current.VersionID, Data: f.data, Whole: true})
 		case slices.ContainsFunc(f.documents, func(d manifest.Document) bool { return d.Key.Global() }):
 			settings = append(settings, f)
@@ -167,10 +166,10 @@ func (a *applier) upload(ctx context.Context, files []*pushed, metadata map[stri
 	for _, f := range files {
 		before[f] = f.current.VersionID
 	}
-	err := deployment.Each(ctx, files, func(ctx context.Context, f *pushed) error {
-		version, err := a.client.Manifests.Put(ctx, f.key, f.data, metadata)
+	err := client.Each(ctx, files, func(ctx context.Context, f *pushed) error {
+		version, err := a.remote.Manifests.Put(ctx, f.key, f.data, metadata)
 		if err == nil && version == "" {
-			return fmt.Errorf("versioning is off for s3://%s, and konverge needs it", a.client.Manifests.Name)
+			return fmt.Errorf("versioning is off for s3://%s, and konverge needs it", a.remote.Manifests.Name)
 		}
 		if err == nil {
 			f.current.VersionID = version
@@ -190,8 +189,8 @@ func (a *applier) upload(ctx context.Context, files []*pushed, metadata map[stri
 }
 
 func (a *applier) remove(ctx context.Context, files []*pushed) error {
-	err := deployment.Each(ctx, files, func(ctx context.Context, f *pushed) error {
-		err := a.client.Manifests.Delete(ctx, f.key)
+	err := client.Each(ctx, files, func(ctx context.Context, f *pushed) error {
+		err := a.remote.Manifests.Delete(ctx, f.key)
 		if err == nil {
 			f.current.VersionID = ""
 		}
@@ -214,7 +213,7 @@ func (a *applier) settle(ctx context.Context, p *push, lost losses) error {
 	for _, f := range p.strays {
 		a.progress.AddFile(await.File{Key: f.key, Pinned: true, VersionID: f.current.VersionID, Data: f.data})
 	}
-	users, err := a.client.TemplateUsers(ctx, keysOf(p.strays))
+	users, err := a.remote.TemplateUsers(ctx, keysOf(p.strays))
 	if err != nil {
 		return err
 	}

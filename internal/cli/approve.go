@@ -71,12 +71,12 @@ func (a *approver) pending(ctx context.Context, args []string) ([]*store.Entry, 
 		if len(args) > 0 {
 			return nil, errors.New("--deletions takes the whole namespace, so it does not go with a name")
 		}
-		entries, err := a.list(ctx, a.client, "")
+		entries, err := a.list(ctx, a.remote, "")
 		return slices.DeleteFunc(entries, func(e *store.Entry) bool {
 			return !e.Approval.Open() || e.Deletion == nil && e.State.Reason != resource.DeletionHeld
 		}), err
 	}
-	entries, err := a.named(ctx, a.client, args, false)
+	entries, err := a.named(ctx, a.remote, args, false)
 	for _, entry := range entries {
 		if !entry.Approval.Open() {
 			return nil, fmt.Errorf("nothing of %s awaits approval; it is %s%s", render.Name(entry.Key), entry.State.Reason, suffix(entry.State.Message))

@@ -19,8 +19,8 @@ func (s *session) completeResources(sc *scope) cobra.CompletionFunc {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTime)
 		defer cancel()
 		var names []string
-		if client, err := s.connect(ctx); err == nil {
-			entries, _ := client.Records(ctx, sc.home(), "")
+		if remote, err := s.connect(ctx); err == nil {
+			entries, _ := remote.Records(ctx, sc.home(), "")
 			for _, entry := range entries {
 				if name := entry.Key.Short(); strings.HasPrefix(strings.ToLower(name), strings.ToLower(typed)) && !slices.Contains(args, name) {
 					// Shells keep only what begins with the text as it was typed.
@@ -36,8 +36,8 @@ func (s *session) completeNamespaces(cmd *cobra.Command, _ []string, _ string) (
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTime)
 	defer cancel()
 	var names []string
-	if client, err := s.connect(ctx); err == nil {
-		names, _ = client.Store.Namespaces(ctx)
+	if remote, err := s.connect(ctx); err == nil {
+		names, _ = remote.Store.Namespaces(ctx)
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == resource.AllNamespaces }), cobra.ShellCompDirectiveNoFileComp
 }

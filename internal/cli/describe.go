@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"konverge/internal/cli/deployment"
+	"konverge/internal/api"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
 	"konverge/internal/resource"
 	"konverge/internal/store"
 )
@@ -23,16 +24,16 @@ func describeCommand(s *session) *cobra.Command {
 		Short:   "Show all that is known of a resource",
 		Example: "  konverge describe SQSQueue/jobs\n  konverge describe -n payments cloudformationstack db",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, err := s.connect(cmd.Context())
+			remote, err := s.connect(cmd.Context())
 			if err != nil {
 				return err
 			}
-			entries, err := sc.named(cmd.Context(), client, args, false)
+			entries, err := sc.named(cmd.Context(), remote, args, false)
 			for i := 0; err == nil && i < len(entries); i++ {
 				if i > 0 {
 					s.out.Line()
 				}
-				err = description{s, client, entries[i]}.write(cmd.Context())
+				err = description{s, remote, entries[i]}.write(cmd.Context())
 			}
 			return err
 		},
@@ -43,7 +44,7 @@ func describeCommand(s *session) *cobra.Command {
 
 type description struct {
 	*session
-	client *deployment.Client
+	remote *client.Client
 	r      *store.Entry
 }
 
@@ -146,8 +147,8 @@ func position(d resource.Declaration) string {
 
 // fileProblems explains why a resource may be Ready and yet not as its file now says.
 func (d description) fileProblems(ctx context.Context) error {
-	report, err := d.client.Report(ctx, d.r.Desired.File)
-	if deployment.Denied(err) || err == nil && report.Verdict != store.Rejected {
+	report, err := d.remote.Report(ctx, d.r.Desired.File)
+	if client.Denied(err) || err == nil && report.Verdict != api.Rejected {
 		return nil
 	}
 	var rows [][]render.Span
@@ -159,12 +160,12 @@ func (d description) fileProblems(ctx context.Context) error {
 }
 
 func (d description) relations(ctx context.Context) error {
-	dependents, err := d.client.Store.Dependents(ctx, d.r.Key)
+	dependents, err := d.remote.Store.Dependents(ctx, d.r.Key)
 	if err != nil {
 		return err
 	}
-	needs := deployment.Dependencies(&d.r.Record)
-	others, err := d.client.Readable(ctx, slices.Concat(needs, dependents))
+	needs := client.Dependencies(&d.r.Record)
+	others, err := d.remote.Readable(ctx, slices.Concat(needs, dependents))
 	if err != nil {
 		return err
 	}

@@ -40,15 +40,15 @@ func eventsCommand(s *session) *cobra.Command {
 }
 
 func (s *session) events(ctx context.Context, sc scope, args []string, output string) error {
-	client, err := s.connect(ctx)
+	remote, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}
 	var entries []*store.Entry
 	if len(args) > 0 {
-		entries, err = sc.named(ctx, client, args, true)
+		entries, err = sc.named(ctx, remote, args, true)
 	} else {
-		entries, err = sc.list(ctx, client, "")
+		entries, err = sc.list(ctx, remote, "")
 	}
 	if err != nil {
 		return err

@@ -74,7 +74,7 @@ func (s *session) export(ctx context.Context, exporter *export.Exporter, kind, i
 		return err
 	}
 	target := resource.Target{AccountID: aws.ToString(caller.Account), Region: exporter.AWS.Region}
-	client, absent := s.connect(ctx)
+	remote, absent := s.connect(ctx)
 	if absent != nil {
 		s.errs.Printf("No deployment can be read here, so what konverge already manages is not left out.")
 	}
@@ -85,10 +85,10 @@ func (s *session) export(ctx context.Context, exporter *export.Exporter, kind, i
 	}
 	exporter.Deployment = s.deployment
 	exporter.Owner = func(ctx context.Context, typeName, identifier string) (string, error) {
-		if client == nil {
+		if remote == nil {
 			return "", nil
 		}
-		key, owned, err := client.Store.Owner(ctx, resource.ClaimOn(target, typeName, identifier))
+		key, owned, err := remote.Store.Owner(ctx, resource.ClaimOn(target, typeName, identifier))
 		if !owned {
 			return "", err
 		}

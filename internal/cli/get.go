@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
 	"konverge/internal/resource"
 	"konverge/internal/store"
 )
@@ -45,16 +45,16 @@ func namesResources(args []string) bool {
 }
 
 func (g *getter) run(ctx context.Context, args []string) error {
-	client, err := g.connect(ctx)
+	remote, err := g.connect(ctx)
 	if err != nil {
 		return err
 	}
-	entries, err := g.read(ctx, client, args)
+	entries, err := g.read(ctx, remote, args)
 	switch {
 	case err != nil:
 		return err
 	case g.watch:
-		return g.follow(ctx, client, args, entries)
+		return g.follow(ctx, remote, args, entries)
 	case g.output == "json" || g.output == "yaml":
 		return g.writeObjects(entries, namesResources(args) && len(entries) == 1)
 	case len(entries) == 0:
@@ -65,20 +65,20 @@ func (g *getter) run(ctx context.Context, args []string) error {
 	return nil
 }
 
-func (g *getter) read(ctx context.Context, client *deployment.Client, args []string) ([]*store.Entry, error) {
+func (g *getter) read(ctx context.Context, remote *client.Client, args []string) ([]*store.Entry, error) {
 	if namesResources(args) {
-		return g.named(ctx, client, args, g.watch)
+		return g.named(ctx, remote, args, g.watch)
 	}
 	if len(args) == 0 || args[0] == "all" {
-		return g.list(ctx, client, "")
+		return g.list(ctx, remote, "")
 	}
 	var all []*store.Entry
 	for typed := range strings.SplitSeq(args[0], ",") {
-		kind, err := g.kind(ctx, client, typed)
+		kind, err := g.kind(ctx, remote, typed)
 		if err != nil {
 			return nil, err
 		}
-		entries, err := g.list(ctx, client, kind)
+		entries, err := g.list(ctx, remote, kind)
 		if err != nil {
 			return nil, err
 		}
@@ -173,7 +173,7 @@ func (g *getter) cells(entry *store.Entry) []render.Span {
 func drifted(r *resource.Record) bool { return r.Drift != nil && len(r.Drift.Differences) > 0 }
 
 // follow prints each resource, and again whenever it changes, until it is interrupted.
-func (g *getter) follow(ctx context.Context, client *deployment.Client, args []string, entries []*store.Entry) error {
+func (g *getter) follow(ctx context.Context, remote *client.Client, args []string, entries []*store.Entry) error {
 	shown := map[resource.Key]string{}
 	for {
 		var changed []*store.Entry
@@ -191,7 +191,7 @@ func (g *getter) follow(ctx context.Context, client *deployment.Client, args []s
 			left = append(left, key)
 		}
 		slices.SortFunc(left, resource.Key.Compare)
-		gone, err := client.Store.GetMany(ctx, left)
+		gone, err := remote.Store.GetMany(ctx, left)
 		if err == nil {
 			err = g.writeChanges(append(changed, gone...))
 		}
@@ -199,7 +199,7 @@ func (g *getter) follow(ctx context.Context, client *deployment.Client, args []s
 			err = g.Sleep(ctx, time.Second+time.Duration(len(entries))*2*time.Millisecond)
 		}
 		if err == nil {
-			entries, err = g.read(ctx, client, args)
+			entries, err = g.read(ctx, remote, args)
 		}
 		if ctx.Err() != nil {
 			return exitCode(ExitDone)

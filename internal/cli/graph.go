@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
 	"konverge/internal/resource"
 	"konverge/internal/store"
 )
@@ -52,15 +52,15 @@ func graphCommand(s *session) *cobra.Command {
 }
 
 func (s *session) readGraph(ctx context.Context, sc scope, args []string) (*graph, error) {
-	client, err := s.connect(ctx)
+	remote, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var entries []*store.Entry
 	if len(args) > 0 {
-		entries, err = sc.named(ctx, client, args, false)
+		entries, err = sc.named(ctx, remote, args, false)
 	} else {
-		entries, err = sc.list(ctx, client, "")
+		entries, err = sc.list(ctx, remote, "")
 	}
 	g := &graph{entries: map[resource.Key]*store.Entry{}, needs: map[resource.Key][]resource.Key{}}
 	level := map[resource.Key]*store.Entry{}
@@ -72,11 +72,11 @@ func (s *session) readGraph(ctx context.Context, sc scope, args []string) (*grap
 		var next []resource.Key
 		for key, entry := range level {
 			if entry != nil {
-				g.needs[key] = deployment.Dependencies(&entry.Record)
+				g.needs[key] = client.Dependencies(&entry.Record)
 				next = append(next, g.needs[key]...)
 			}
 		}
-		level, err = client.Readable(ctx, slices.DeleteFunc(next, func(key resource.Key) bool { _, read := g.entries[key]; return read }))
+		level, err = remote.Readable(ctx, slices.DeleteFunc(next, func(key resource.Key) bool { _, read := g.entries[key]; return read }))
 	}
 	return g, err
 }

@@ -27,11 +27,11 @@ func inventoryCommand(s *session) *cobra.Command {
 			if len(args) != 1 || !strings.EqualFold(args[0], "stacksets") {
 				return fmt.Errorf("say what to list: %q", "konverge inventory stacksets")
 			}
-			client, err := s.connect(cmd.Context())
+			remote, err := s.connect(cmd.Context())
 			if err != nil {
 				return err
 			}
-			reply, err := client.Send(cmd.Context(), api.Request{Verb: api.Inventory, Namespace: resource.AllNamespaces, Provider: provider}, requestLife)
+			reply, err := remote.Send(cmd.Context(), api.Request{Verb: api.Inventory, Namespace: resource.AllNamespaces, Provider: provider}, requestLife)
 			if err != nil {
 				return err
 			}

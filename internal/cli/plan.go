@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"konverge/internal/api"
-	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
 )
@@ -77,15 +77,15 @@ func (p *planner) run(ctx context.Context, paths []string) error {
 }
 
 func (p *planner) ask(ctx context.Context, collection *Collection) (api.Reply, error) {
-	client, err := p.connect(ctx)
+	remote, err := p.connect(ctx)
 	if err != nil {
 		return api.Reply{}, err
 	}
-	files, err := newPush(ctx, client, collection, p.prune)
+	files, err := newPush(ctx, remote, collection, p.prune)
 	if err != nil || len(files.all()) == 0 {
 		return api.Reply{}, err
 	}
-	ask := api.Request{Verb: api.Plan, Namespace: cmp.Or(deployment.Home(keysOf(files.all())...), resource.AllNamespaces), Removed: keysOf(files.pruned)}
+	ask := api.Request{Verb: api.Plan, Namespace: cmp.Or(client.Home(keysOf(files.all())...), resource.AllNamespaces), Removed: keysOf(files.pruned)}
 	for _, f := range slices.Concat(files.templates, files.strays, files.manifests) {
 		ask.Files = append(ask.Files, api.File{Key: f.key, Data: f.data})
 	}
@@ -93,7 +93,7 @@ func (p *planner) ask(ctx context.Context, collection *Collection) (api.Reply, e
 		p.errs.Frame([][]render.Span{{render.Faint.Of("Planning " + render.Plural(len(files.all()), "file") + "…")}})
 		defer p.errs.Frame(nil)
 	}
-	return client.Send(ctx, ask, p.timeout)
+	return remote.Send(ctx, ask, p.timeout)
 }
 
 // mergeProblems adds the deployment's problems, under their local names, to those found

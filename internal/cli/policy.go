@@ -12,9 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/spf13/cobra"
 
-	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/permissions"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
 )
@@ -94,10 +94,10 @@ func (s *session) schemasWithPermissions(ctx context.Context, catalog *schema.Ca
 			return nil, errors.New("it is not in the registry")
 		}
 		if _, own := errors.AsType[*types.CFNRegistryException](err); own {
-			return nil, errors.New(deployment.Explain(err)) // The other types may still be described.
+			return nil, errors.New(client.Explain(err)) // The other types may still be described.
 		}
 		if err != nil {
-			unreachable = fmt.Errorf("%s; --schemas works offline", deployment.Explain(err))
+			unreachable = fmt.Errorf("%s; --schemas works offline", client.Explain(err))
 			return nil, unreachable
 		}
 		described[typeName], err = schema.Parse([]byte(aws.ToString(out.Schema)))

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"konverge/internal/cli/await"
-	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
+	"konverge/internal/client/await"
 	"konverge/internal/resource"
 )
 
@@ -36,10 +36,10 @@ type progress struct {
 	saidAt time.Duration
 }
 
-func (s *session) newProgress(client *deployment.Client, timeout time.Duration) *progress {
+func (s *session) newProgress(remote *client.Client, timeout time.Duration) *progress {
 	p := &progress{out: s.out, errs: s.errs, said: map[string]string{}}
 	_, _, p.live = s.out.Size()
-	p.Wait = await.New(client, timeout, p.show)
+	p.Wait = await.New(remote, timeout, p.show)
 	return p
 }
 

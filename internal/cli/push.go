@@ -12,13 +12,12 @@ import (
 	"slices"
 	"strings"
 
+	"konverge/internal/api"
 	"konverge/internal/bucket"
-	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
-	"konverge/internal/intake"
+	"konverge/internal/client"
 	"konverge/internal/manifest"
 	"konverge/internal/schema"
-	"konverge/internal/store"
 )
 
 // push is what apply would do to the manifest bucket, and what plan asks about.
@@ -40,7 +39,7 @@ type pushed struct {
 	templates []*pushed
 
 	current bucket.Object
-	report  store.Report
+	report  api.Report
 }
 
 func (f *pushed) differs() bool {
@@ -77,23 +76,23 @@ func (s *session) refuseInvalid(c *Collection) error {
 }
 
 // newPush decides what is to be sent and removed. It does not read the bucket's side of manifests and templates.
-func newPush(ctx context.Context, client *deployment.Client, c *Collection, prune bool) (*push, error) {
+func newPush(ctx context.Context, remote *client.Client, c *Collection, prune bool) (*push, error) {
 	p, err := localPush(c)
 	if err != nil {
 		return nil, err
 	}
 	if prune {
-		if p.pruned, err = absentLocally(ctx, client, c); err != nil {
+		if p.pruned, err = absentLocally(ctx, remote, c); err != nil {
 			return nil, err
 		}
 	}
-	if err := readRemote(ctx, client, slices.Concat(p.strays, p.pruned)); err != nil {
+	if err := readRemote(ctx, remote, slices.Concat(p.strays, p.pruned)); err != nil {
 		return nil, err
 	}
 	p.strays = slices.DeleteFunc(p.strays, func(f *pushed) bool { return f.current.VersionID == "" })
 	// What is no manifest may be the template of a stack elsewhere, so it stays.
 	p.pruned = slices.DeleteFunc(p.pruned, func(f *pushed) bool {
-		return f.current.Data != nil && manifest.Read(f.key, f.current.Data).Ignored && cmp.Or(f.report.Verdict, store.Ignored) == store.Ignored
+		return f.current.Data != nil && manifest.Read(f.key, f.current.Data).Ignored && cmp.Or(f.report.Verdict, api.Ignored) == api.Ignored
 	})
 	if len(p.all()) == 0 && !prune {
 		return nil, errors.New("no manifests were found there")
@@ -101,10 +100,10 @@ func newPush(ctx context.Context, client *deployment.Client, c *Collection, prun
 	return p, nil
 }
 
-func readRemote(ctx context.Context, client *deployment.Client, files []*pushed) error {
-	return deployment.Each(ctx, files, func(ctx context.Context, f *pushed) (err error) {
-		if f.current, err = client.Current(ctx, f.key); err == nil {
-			f.report, err = client.Report(ctx, f.key)
+func readRemote(ctx context.Context, remote *client.Client, files []*pushed) error {
+	return client.Each(ctx, files, func(ctx context.Context, f *pushed) (err error) {
+		if f.current, err = remote.Current(ctx, f.key); err == nil {
+			f.report, err = remote.Report(ctx, f.key)
 		}
 		return err
 	})
@@ -124,7 +123,7 @@ func localPush(c *Collection) (*push, error) {
 			if templatePath == "" {
 				continue
 			}
-			key, err := intake.TemplateKey(file.Key, templatePath)
+			key, err := manifest.TemplateKey(file.Key, templatePath)
 			if err == nil && templates[key] == nil {
 				templates[key], err = readTemplate(c, key)
 			}
@@ -159,11 +158,11 @@ func readTemplate(c *Collection, key string) (*pushed, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, intake.MaxTemplateSize+1))
+	data, err := io.ReadAll(io.LimitReader(file, manifest.MaxTemplateSize+1))
 	switch {
 	case err != nil:
 		return nil, err
-	case len(data) > intake.MaxTemplateSize:
+	case len(data) > manifest.MaxTemplateSize:
 		return nil, errors.New("it is over CloudFormation's limit of 1 MB; split it into nested stacks")
 	case manifest.HasManifestExtension(key) && len(manifest.Read(key, data).Documents) > 0:
 		return nil, errors.New("it is a manifest, not a template")
@@ -172,11 +171,11 @@ func readTemplate(c *Collection, key string) (*pushed, error) {
 }
 
 // absentLocally lists the bucket's files under the given folders that have none on disk.
-func absentLocally(ctx context.Context, client *deployment.Client, c *Collection) ([]*pushed, error) {
+func absentLocally(ctx context.Context, remote *client.Client, c *Collection) ([]*pushed, error) {
 	var keys []string
 	for _, scope := range c.Scopes {
 		if scope == "" || strings.HasSuffix(scope, "/") {
-			files, err := client.Files(ctx, scope)
+			files, err := remote.Files(ctx, scope)
 			if err != nil {
 				return nil, err
 			}

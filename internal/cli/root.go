@@ -13,8 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 
-	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
 )
 
 // Env is all that the command takes from its process.
@@ -66,11 +66,11 @@ func Main(ctx context.Context, env Env) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(env.Stderr, "konverge:", render.Lines(strings.Replace(deployment.Explain(err), context.Canceled.Error(), "interrupted", 1)))
+	fmt.Fprintln(env.Stderr, "konverge:", render.Lines(strings.Replace(client.Explain(err), context.Canceled.Error(), "interrupted", 1)))
 	switch {
 	case ctx.Err() != nil:
 		return ExitInterrupted
-	case errors.Is(err, deployment.ErrNoReply):
+	case errors.Is(err, client.ErrNoReply):
 		return ExitTimedOut
 	}
 	return ExitFailed

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
@@ -73,21 +73,21 @@ func (sc *scope) where() string {
 }
 
 // list reads the records in scope, of one kind or of all for "".
-func (sc *scope) list(ctx context.Context, client *deployment.Client, kind string) ([]*store.Entry, error) {
-	entries, err := client.Records(ctx, sc.listed(), kind)
+func (sc *scope) list(ctx context.Context, remote *client.Client, kind string) ([]*store.Entry, error) {
+	entries, err := remote.Records(ctx, sc.listed(), kind)
 	return slices.DeleteFunc(entries, func(e *store.Entry) bool { return !sc.labels.matches(e.Desired.Labels) }), err
 }
 
 // kind spells a kind that was typed in any case, or in the plural. One that the
 // built-in catalog lacks is looked for among the records.
-func (sc *scope) kind(ctx context.Context, client *deployment.Client, typed string) (string, error) {
+func (sc *scope) kind(ctx context.Context, remote *client.Client, typed string) (string, error) {
 	spellings := []string{typed, strings.TrimSuffix(typed, "s"), strings.TrimSuffix(typed, "es"), strings.TrimSuffix(typed, "ies") + "y"}
 	for _, name := range spellings {
 		if kind, ok := schema.Builtin().FindKind(name); ok {
 			return kind, nil
 		}
 	}
-	entries, err := client.Records(ctx, sc.listed(), "")
+	entries, err := remote.Records(ctx, sc.listed(), "")
 	if err != nil {
 		return "", err
 	}
@@ -100,7 +100,7 @@ func (sc *scope) kind(ctx context.Context, client *deployment.Client, typed stri
 }
 
 // keys reads arguments of the form [namespace/]Kind/name, or a kind followed by names.
-func (sc *scope) keys(ctx context.Context, client *deployment.Client, args []string) ([]resource.Key, error) {
+func (sc *scope) keys(ctx context.Context, remote *client.Client, args []string) ([]resource.Key, error) {
 	var keys []resource.Key
 	prefix := ""
 	if len(args) > 1 && !strings.Contains(args[0], "/") {
@@ -115,7 +115,7 @@ func (sc *scope) keys(ctx context.Context, client *deployment.Client, args []str
 		if err := within.namespace.Set(key.Namespace); err != nil {
 			return nil, fmt.Errorf("%s: %w", arg, err)
 		}
-		if key.Kind, err = within.kind(ctx, client, key.Kind); err != nil {
+		if key.Kind, err = within.kind(ctx, remote, key.Kind); err != nil {
 			return nil, err
 		}
 		if key.Name = strings.ToLower(key.Name); key.Global() {
@@ -130,24 +130,24 @@ func (sc *scope) keys(ctx context.Context, client *deployment.Client, args []str
 
 // named reads the resources that the arguments name. Each must exist, or with
 // orGone, have existed lately.
-func (sc *scope) named(ctx context.Context, client *deployment.Client, args []string, orGone bool) ([]*store.Entry, error) {
+func (sc *scope) named(ctx context.Context, remote *client.Client, args []string, orGone bool) ([]*store.Entry, error) {
 	if len(args) == 0 {
 		return nil, errors.New("name a resource, as in SQSQueue/jobs")
 	}
 	if sc.all || len(sc.labels) > 0 {
 		return nil, errors.New("-A and -l choose among many resources, so they do not go with a name")
 	}
-	keys, err := sc.keys(ctx, client, args)
+	keys, err := sc.keys(ctx, remote, args)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := client.Store.GetMany(ctx, keys)
+	entries, err := remote.Store.GetMany(ctx, keys)
 	for _, entry := range entries {
 		switch {
 		case entry.Unreadable != nil:
 			return nil, entry.Unreadable
 		case entry.Generation == 0:
-			return nil, notFound(ctx, client, entry.Key)
+			return nil, notFound(ctx, remote, entry.Key)
 		case entry.Gone() && !orGone:
 			return nil, fmt.Errorf("%s is not found: it was %s at %s; see \"konverge events %[1]s\"",
 				render.Name(entry.Key), strings.ToLower(string(entry.State.Reason)), render.Time(entry.State.Since))
@@ -156,8 +156,8 @@ func (sc *scope) named(ctx context.Context, client *deployment.Client, args []st
 	return entries, err
 }
 
-func notFound(ctx context.Context, client *deployment.Client, key resource.Key) error {
-	others, _ := client.Records(ctx, key.Namespace, key.Kind)
+func notFound(ctx context.Context, remote *client.Client, key resource.Key) error {
+	others, _ := remote.Records(ctx, key.Namespace, key.Kind)
 	var names []string
 	for _, other := range others {
 		names = append(names, other.Key.Name)

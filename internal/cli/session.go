@@ -16,8 +16,8 @@ import (
 	"github.com/aws/smithy-go/logging"
 	"github.com/spf13/cobra"
 
-	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
 	"konverge/internal/clock"
 )
 
@@ -49,7 +49,7 @@ func (s *session) addFlags(root *cobra.Command) {
 }
 
 // connect finds the deployment.
-func (s *session) connect(ctx context.Context) (*deployment.Client, error) {
+func (s *session) connect(ctx context.Context) (*client.Client, error) {
 	if s.deployment == "" {
 		return nil, errors.New("--deployment needs the name of a stack")
 	}
@@ -58,7 +58,7 @@ func (s *session) connect(ctx context.Context) (*deployment.Client, error) {
 		return nil, fmt.Errorf("read the AWS configuration: %w", err)
 	}
 	cfg.Region = cmp.Or(s.region, cfg.Region)
-	return deployment.Open(ctx, cfg, s.deployment, deployment.Clock{Now: s.Now, Sleep: s.Sleep})
+	return client.Open(ctx, cfg, s.deployment, client.Clock{Now: s.Now, Sleep: s.Sleep})
 }
 
 func (s *session) awsConfig(ctx context.Context) (aws.Config, error) {

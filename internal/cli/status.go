@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
 	"konverge/internal/resource"
 	"konverge/internal/store"
 )
@@ -76,11 +76,11 @@ func statusCommand(s *session) *cobra.Command {
 		Example: "  konverge status\n  konverge status -n payments\n  konverge status -o json | jq .counts",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := s.connect(cmd.Context())
+			remote, err := s.connect(cmd.Context())
 			if err != nil {
 				return err
 			}
-			o, err := survey(cmd.Context(), client, string(sc.namespace))
+			o, err := survey(cmd.Context(), remote, string(sc.namespace))
 			if err != nil {
 				return err
 			}
@@ -97,13 +97,13 @@ func statusCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-func survey(ctx context.Context, client *deployment.Client, namespace string) (*overview, error) {
+func survey(ctx context.Context, remote *client.Client, namespace string) (*overview, error) {
 	o := &overview{
-		Version: 1, Deployment: client.Name, Region: client.Region, ManifestBucket: client.Manifests.Name, Namespace: namespace,
+		Version: 1, Deployment: remote.Name, Region: remote.Region, ManifestBucket: remote.Manifests.Name, Namespace: namespace,
 		Stalled: []notice{}, Approvals: []notice{}, Held: []notice{}, Deleting: []notice{}, Drifted: []notice{}, Unreadable: []notice{},
 		PausedNamespaces: []pausedSpace{}, RejectedFiles: []rejectedFile{}, UnreadFiles: []string{},
 	}
-	entries, err := client.Records(ctx, namespace, "")
+	entries, err := remote.Records(ctx, namespace, "")
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func survey(ctx context.Context, client *deployment.Client, namespace string) (*
 		namespaces = append(namespaces, entry.Key.Namespace)
 	}
 	for _, name := range slices.Compact(namespaces) {
-		by, err := client.Store.PausedBy(ctx, name)
+		by, err := remote.Store.PausedBy(ctx, name)
 		if err != nil {
 			return nil, err
 		}
@@ -121,17 +121,17 @@ func survey(ctx context.Context, client *deployment.Client, namespace string) (*
 			o.PausedNamespaces = append(o.PausedNamespaces, pausedSpace{name, by})
 		}
 	}
-	if err := o.addFiles(ctx, client); err != nil {
+	if err := o.addFiles(ctx, remote); err != nil {
 		return nil, err
 	}
-	if count, err := client.DeadLetters(ctx); err == nil {
+	if count, err := remote.DeadLetters(ctx); err == nil {
 		o.DeadLetters = &count
-	} else if !deployment.Denied(err) {
+	} else if !client.Denied(err) {
 		return nil, err
 	}
-	if sweep, err := client.Store.LastSweep(ctx); err == nil && !sweep.Checked.IsZero() {
+	if sweep, err := remote.Store.LastSweep(ctx); err == nil && !sweep.Checked.IsZero() {
 		o.LastSweep = &sweep.Checked
-	} else if err != nil && !deployment.Denied(err) {
+	} else if err != nil && !client.Denied(err) {
 		return nil, err
 	}
 	return o, nil
@@ -171,8 +171,8 @@ func (o *overview) add(entry *store.Entry) {
 	}
 }
 
-func (o *overview) addFiles(ctx context.Context, client *deployment.Client) error {
-	files, err := client.Survey(ctx, o.Namespace)
+func (o *overview) addFiles(ctx context.Context, remote *client.Client) error {
+	files, err := remote.Survey(ctx, o.Namespace)
 	if err != nil {
 		return err
 	}
@@ -180,12 +180,12 @@ func (o *overview) addFiles(ctx context.Context, client *deployment.Client) erro
 	const examined = 20 // A large push is unread too, for a moment.
 	o.DamagedFiles = map[string]string{}
 	for _, file := range files.Unread[:min(len(files.Unread), examined)] {
-		if _, err := client.Store.GetFile(ctx, file); errors.Is(err, store.ErrUnreadable) {
+		if _, err := remote.Store.GetFile(ctx, file); errors.Is(err, store.ErrUnreadable) {
 			o.DamagedFiles[file] = err.Error()
 		}
 	}
 	for _, file := range files.Rejected {
-		report, err := client.Report(ctx, file)
+		report, err := remote.Report(ctx, file)
 		if err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ func templateCommand(s *session) *cobra.Command {
 		Short:   "Print the result of a CloudFormationGeneratedTemplate",
 		Example: "  konverge template CloudFormationGeneratedTemplate/legacy > legacy.yaml",
 	}, func(ctx context.Context, args []string) error {
-		entries, err := a.named(ctx, a.client, args, false)
+		entries, err := a.named(ctx, a.remote, args, false)
 		if err != nil {
 			return err
 		}
@@ -28,7 +28,7 @@ func templateCommand(s *session) *cobra.Command {
 		}
 		key := entries[0].Key
 		ask := api.Request{Verb: api.Template, Namespace: key.Namespace, Items: []api.Item{{Key: key, Generation: entries[0].Generation}}}
-		reply, err := a.client.Send(ctx, ask, requestLife)
+		reply, err := a.remote.Send(ctx, ask, requestLife)
 		if err != nil {
 			return err
 		}

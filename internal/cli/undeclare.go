@@ -5,8 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"konverge/internal/cli/deployment"
+	"konverge/internal/api"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
 	"konverge/internal/store"
@@ -24,10 +25,10 @@ func (l losses) keys() []resource.Key {
 	return slices.SortedFunc(maps.Keys(l.undeclared), resource.Key.Compare)
 }
 
-func (p *push) losses(ctx context.Context, client *deployment.Client) (losses, error) {
+func (p *push) losses(ctx context.Context, remote *client.Client) (losses, error) {
 	// An emptied manifest is rejected, so a stray undeclares nothing.
 	files := slices.Concat(p.manifests, p.pruned)
-	before, err := declarations(ctx, client, files)
+	before, err := declarations(ctx, remote, files)
 	rewritten, after := map[string]bool{}, map[resource.Key]string{}
 	for _, f := range files {
 		rewritten[f.key] = true
@@ -51,18 +52,18 @@ func (p *push) losses(ctx context.Context, client *deployment.Client) (losses, e
 }
 
 // declarations is what each file declares in the bucket now, or will once it is read.
-func declarations(ctx context.Context, client *deployment.Client, files []*pushed) (map[string][]store.Declared, error) {
-	declared := map[string][]store.Declared{}
+func declarations(ctx context.Context, remote *client.Client, files []*pushed) (map[string][]api.Declared, error) {
+	declared := map[string][]api.Declared{}
 	var rejected []string
 	for _, f := range files {
 		declared[f.key] = slices.Clone(f.report.Resources)
-		if f.report.Verdict == store.Rejected {
+		if f.report.Verdict == api.Rejected {
 			rejected = append(rejected, f.key)
 		}
 		if f.current.VersionID != f.report.VersionID && f.current.Data != nil {
 			for _, document := range manifest.Read(f.key, f.current.Data).Documents {
-				if !slices.ContainsFunc(f.report.Resources, func(d store.Declared) bool { return d.Key == document.Key }) {
-					declared[f.key] = append(declared[f.key], store.Declared{Key: document.Key})
+				if !slices.ContainsFunc(f.report.Resources, func(d api.Declared) bool { return d.Key == document.Key }) {
+					declared[f.key] = append(declared[f.key], api.Declared{Key: document.Key})
 				}
 			}
 		}
@@ -71,7 +72,7 @@ func declarations(ctx context.Context, client *deployment.Client, files []*pushe
 		return declared, nil
 	}
 	// A rejected file's report does not list what its last good version declares.
-	entries, err := client.Records(ctx, deployment.Home(rejected...), "")
+	entries, err := remote.Records(ctx, client.Home(rejected...), "")
 	for _, entry := range entries {
 		in := []string{entry.Desired.File}
 		for _, rival := range entry.Rivals {
@@ -79,7 +80,7 @@ func declarations(ctx context.Context, client *deployment.Client, files []*pushe
 		}
 		for _, file := range in {
 			if entry.Declared() && slices.Contains(rejected, file) {
-				declared[file] = append(declared[file], store.Declared{Key: entry.Key, AlsoIn: in})
+				declared[file] = append(declared[file], api.Declared{Key: entry.Key, AlsoIn: in})
 			}
 		}
 	}
@@ -87,8 +88,8 @@ func declarations(ctx context.Context, client *deployment.Client, files []*pushe
 }
 
 // showLosses lists what would be undeclared, and what would become of each.
-func (s *session) showLosses(ctx context.Context, client *deployment.Client, p *push, l losses) error {
-	entries, err := client.Readable(ctx, l.keys())
+func (s *session) showLosses(ctx context.Context, remote *client.Client, p *push, l losses) error {
+	entries, err := remote.Readable(ctx, l.keys())
 	if err != nil {
 		return err
 	}
@@ -100,7 +101,7 @@ func (s *session) showLosses(ctx context.Context, client *deployment.Client, p *
 	}
 	var rows [][]render.Span
 	for _, key := range l.keys() {
-		fate := fateOf(entries[key], client)
+		fate := fateOf(entries[key], remote)
 		if heir, ok := heirs[key]; ok {
 			fate = render.Plain.Of("renamed to " + render.Name(heir))
 		}
@@ -111,7 +112,7 @@ func (s *session) showLosses(ctx context.Context, client *deployment.Client, p *
 	return nil
 }
 
-func fateOf(entry *store.Entry, client *deployment.Client) render.Span {
+func fateOf(entry *store.Entry, remote *client.Client) render.Span {
 	switch {
 	case entry == nil || entry.Unreadable != nil || !entry.Exists():
 		return render.Plain.Of("")
@@ -124,5 +125,5 @@ func fateOf(entry *store.Entry, client *deployment.Client) render.Span {
 	case entry.Desired.Policy.Deletion == resource.DeletionAbandon:
 		return render.Plain.Of("left in AWS")
 	}
-	return render.Red.Of("deleted from AWS after " + render.Age(client.Grace))
+	return render.Red.Of("deleted from AWS after " + render.Age(remote.Grace))
 }

@@ -11,8 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"konverge/internal/cli/await"
-	"konverge/internal/cli/deployment"
+	"konverge/internal/api"
+	"konverge/internal/client"
+	"konverge/internal/client/await"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
 	"konverge/internal/store"
@@ -25,7 +26,7 @@ type waiter struct {
 	condition string
 	timeout   time.Duration
 
-	client   *deployment.Client
+	remote   *client.Client
 	progress *progress
 }
 
@@ -50,18 +51,18 @@ func (w *waiter) run(ctx context.Context, args []string) (err error) {
 	if len(args) > 0 && (w.all || len(w.labels) > 0) {
 		return errors.New("-A and -l choose among many resources, so they do not go with a name or a path")
 	}
-	if w.client, err = w.connect(ctx); err != nil {
+	if w.remote, err = w.connect(ctx); err != nil {
 		return err
 	}
 	places, names, err := w.sortArguments(ctx, args)
 	if err != nil {
 		return err
 	}
-	keys, err := w.keys(ctx, w.client, names)
+	keys, err := w.keys(ctx, w.remote, names)
 	if err != nil {
 		return err
 	}
-	w.progress = w.newProgress(w.client, w.timeout)
+	w.progress = w.newProgress(w.remote, w.timeout)
 	if len(places) > 0 {
 		err = w.addPlaces(ctx, places)
 	}
@@ -84,12 +85,12 @@ func (w *waiter) sortArguments(ctx context.Context, args []string) (places, name
 		if err != nil {
 			return nil, nil, err
 		}
-		key, isURL := strings.CutPrefix(arg, "s3://"+w.client.Manifests.Name+"/")
+		key, isURL := strings.CutPrefix(arg, "s3://"+w.remote.Manifests.Name+"/")
 		switch _, statErr := os.Stat(path); {
 		case isURL:
 			places = append(places, key)
 		case strings.HasPrefix(arg, "s3://"):
-			return nil, nil, fmt.Errorf("%s is not under s3://%s/, the deployment's manifest bucket", arg, w.client.Manifests.Name)
+			return nil, nil, fmt.Errorf("%s is not under s3://%s/, the deployment's manifest bucket", arg, w.remote.Manifests.Name)
 		case statErr == nil:
 			collection, err := w.collectForUpload([]string{arg}, w.opts)
 			if err != nil {
@@ -110,13 +111,13 @@ func (w *waiter) sortArguments(ctx context.Context, args []string) (places, name
 
 // isResource is for a name such as SSMParameter/config.json, which looks like a key.
 func (w *waiter) isResource(ctx context.Context, arg string) bool {
-	_, err := w.named(ctx, w.client, []string{arg}, true)
+	_, err := w.named(ctx, w.remote, []string{arg}, true)
 	return err == nil
 }
 
 // catchUp waits until the files that may declare resources of a namespace have been read.
 func (w *waiter) catchUp(ctx context.Context, namespace string) (rejected []string, err error) {
-	survey, err := w.client.Survey(ctx, namespace)
+	survey, err := w.remote.Survey(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -128,16 +129,16 @@ func (w *waiter) catchUp(ctx context.Context, namespace string) (rejected []stri
 	if err := w.progress.Read(ctx); err != nil {
 		return nil, err
 	}
-	return append(survey.Rejected, slices.DeleteFunc(survey.Unread, func(file string) bool { return w.progress.Report(file).Verdict != store.Rejected })...), nil
+	return append(survey.Rejected, slices.DeleteFunc(survey.Unread, func(file string) bool { return w.progress.Report(file).Verdict != api.Rejected })...), nil
 }
 
 func (w *waiter) addPlaces(ctx context.Context, places []string) error {
-	home := deployment.Home(places...)
-	if _, err := w.catchUp(ctx, home); err != nil && !deployment.Denied(err) {
+	home := client.Home(places...)
+	if _, err := w.catchUp(ctx, home); err != nil && !client.Denied(err) {
 		return err
 	}
 	if w.condition == "delete" {
-		entries, err := w.client.Records(ctx, home, "")
+		entries, err := w.remote.Records(ctx, home, "")
 		for _, entry := range entries {
 			if slices.ContainsFunc(places, func(place string) bool { return covers(place, entry.Desired.File) }) {
 				w.progress.AddResource(entry.Key, await.ToBeGone)
@@ -147,12 +148,12 @@ func (w *waiter) addPlaces(ctx context.Context, places []string) error {
 	}
 	var files []string
 	for _, place := range places {
-		found, err := w.client.Files(ctx, place)
+		found, err := w.remote.Files(ctx, place)
 		if err != nil {
 			return err
 		}
 		if found = slices.DeleteFunc(found, func(file string) bool { return !covers(place, file) }); len(found) == 0 {
-			return fmt.Errorf("there is no manifest at s3://%s/%s; check --root and --prefix, or if it was removed, give --for=delete", w.client.Manifests.Name, place)
+			return fmt.Errorf("there is no manifest at s3://%s/%s; check --root and --prefix, or if it was removed, give --for=delete", w.remote.Manifests.Name, place)
 		}
 		files = append(files, found...)
 	}
@@ -162,8 +163,8 @@ func (w *waiter) addPlaces(ctx context.Context, places []string) error {
 	if err := w.progress.Read(ctx); err != nil {
 		return err
 	}
-	ignored := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return w.progress.Report(file).Verdict != store.Ignored })
-	users, err := w.client.TemplateUsers(ctx, ignored)
+	ignored := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return w.progress.Report(file).Verdict != api.Ignored })
+	users, err := w.remote.TemplateUsers(ctx, ignored)
 	if err == nil && len(users) == 0 && len(ignored) == len(files) {
 		return fmt.Errorf("the deployment ignores %s: it declares nothing, and is no stack's template", files[0])
 	}
@@ -186,13 +187,13 @@ func (w *waiter) addNamed(ctx context.Context, keys []resource.Key) error {
 	if err != nil {
 		return err
 	}
-	entries, err := w.client.Store.GetMany(ctx, keys)
+	entries, err := w.remote.Store.GetMany(ctx, keys)
 	for _, entry := range entries {
 		switch {
 		case w.condition == "delete":
 			w.progress.AddResource(entry.Key, await.ToBeGone)
 		case entry.Generation == 0 && entry.Unreadable == nil && len(rejected) == 0:
-			return notFound(ctx, w.client, entry.Key)
+			return notFound(ctx, w.remote, entry.Key)
 		default:
 			w.addReady(entry)
 			if !entry.Declared() {
@@ -222,7 +223,7 @@ func (w *waiter) addScope(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	entries, err := w.list(ctx, w.client, "")
+	entries, err := w.list(ctx, w.remote, "")
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"konverge/internal/api"
 	"konverge/internal/resource"
 	"konverge/internal/store"
 )
@@ -22,7 +23,7 @@ const chunkSize = 50
 const indexTrusted = 5 * time.Minute
 
 // apply puts a good read in force: it declares first and undeclares last.
-func (in *ingest) apply(ctx context.Context, versionID string, reading Reading, report *store.Report) error {
+func (in *ingest) apply(ctx context.Context, versionID string, reading Reading, report *api.Report) error {
 	file := in.file
 	wanted := make(map[resource.Key]Resource, len(reading.Resources))
 	var keys []resource.Key
@@ -174,13 +175,13 @@ func (in *ingest) index(ctx context.Context, resources []Resource) error {
 	return nil
 }
 
-func (in *ingest) describe(report *store.Report, entries []*store.Entry, wanted map[resource.Key]Resource) {
+func (in *ingest) describe(report *api.Report, entries []*store.Entry, wanted map[resource.Key]Resource) {
 	for _, entry := range entries {
 		own := wanted[entry.Key].Declaration
 		warn := func(code, message string) {
 			report.Problems = append(report.Problems, own.Positions.Locate(own.File, resource.Problem{Severity: resource.SeverityWarning, Code: code, Message: message}))
 		}
-		declared := store.Declared{Key: entry.Key, Generation: entry.Generation, Digest: own.Digest}
+		declared := api.Declared{Key: entry.Key, Generation: entry.Generation, Digest: own.Digest}
 		declared.AlsoIn = slices.DeleteFunc(filesOf(&entry.Record), func(file string) bool { return file == own.File })
 		switch {
 		case entry.Unreadable != nil:

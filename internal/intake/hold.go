@@ -3,6 +3,7 @@ package intake
 import (
 	"time"
 
+	"konverge/internal/api"
 	"konverge/internal/bucket"
 	"konverge/internal/resource"
 )
@@ -18,7 +19,7 @@ const (
 type delivery struct{ manifest, template string }
 
 func deliveryOf(manifest, template bucket.Object) delivery {
-	return delivery{manifest.Metadata[ChangeMetadata], template.Metadata[ChangeMetadata]}
+	return delivery{manifest.Metadata[api.ChangeMetadata], template.Metadata[api.ChangeMetadata]}
 }
 
 // holdFor keeps a new template from being deployed with old parameters, or the reverse.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"konverge/internal/api"
 	"konverge/internal/bucket"
 	"konverge/internal/dispatch"
 	"konverge/internal/manifest"
@@ -86,11 +87,11 @@ func (in *ingest) run(ctx context.Context, key string) (err error) {
 	if err != nil {
 		return err
 	}
-	report := store.Report{
+	report := api.Report{
 		Version: 1, Deployment: in.Deployment, File: key, VersionID: object.VersionID, Verdict: reading.Verdict, Time: in.Now(),
-		Problems: append([]resource.Problem{}, reading.Problems...), Resources: []store.Declared{},
+		Problems: append([]resource.Problem{}, reading.Problems...), Resources: []api.Declared{},
 	}
-	if reading.Verdict == store.Rejected {
+	if reading.Verdict == api.Rejected {
 		err = in.reject(ctx, object, reading)
 	} else {
 		err = in.apply(ctx, object.VersionID, reading, &report)
@@ -108,7 +109,7 @@ func (in *ingest) read(ctx context.Context, versionID string) (bucket.Object, Re
 	}
 	object, err := in.Manifests.Get(ctx, in.file.Key, versionID, limit)
 	if errors.Is(err, bucket.ErrNotFound) {
-		return object, Reading{Verdict: store.Deleted}, nil
+		return object, Reading{Verdict: api.Deleted}, nil
 	}
 	if err != nil {
 		return object, Reading{}, err
@@ -124,7 +125,7 @@ func (in *ingest) template(ctx context.Context, key string) (bucket.Object, erro
 			return bucket.Object{}, err
 		}
 	}
-	return in.Manifests.Get(ctx, key, "", MaxTemplateSize)
+	return in.Manifests.Get(ctx, key, "", manifest.MaxTemplateSize)
 }
 
 // reject changes no record, except to finish the last good version if an
@@ -132,20 +133,20 @@ func (in *ingest) template(ctx context.Context, key string) (bucket.Object, erro
 func (in *ingest) reject(ctx context.Context, object bucket.Object, reading Reading) error {
 	if version := in.file.Applying; version != "" {
 		_, last, err := in.read(ctx, version)
-		if err == nil && last.Verdict == store.Accepted {
-			err = in.apply(ctx, version, last, &store.Report{})
+		if err == nil && last.Verdict == api.Accepted {
+			err = in.apply(ctx, version, last, &api.Report{})
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if in.file.Verdict == store.Rejected && in.file.VersionID == object.VersionID {
+	if in.file.Verdict == api.Rejected && in.file.VersionID == object.VersionID {
 		return nil
 	}
 	return in.Bus.Rejected(ctx, in.file.Key, object.VersionID, reading.Problems)
 }
 
-func (in *ingest) finish(ctx context.Context, object bucket.Object, report store.Report) error {
+func (in *ingest) finish(ctx context.Context, object bucket.Object, report api.Report) error {
 	file := in.file
 	if file.VersionID != object.VersionID {
 		if err := in.tellTemplateUsers(ctx); err != nil {
@@ -159,7 +160,7 @@ func (in *ingest) finish(ctx context.Context, object bucket.Object, report store
 		}
 	}
 	file.Verdict, file.VersionID, file.ETag = report.Verdict, object.VersionID, object.ETag
-	file.Foreign = report.Verdict == store.Ignored && manifest.Mentions(object.Data, "kind") && manifest.Mentions(object.Data, "apiVersion")
+	file.Foreign = report.Verdict == api.Ignored && manifest.Mentions(object.Data, "kind") && manifest.Mentions(object.Data, "apiVersion")
 	file.Unread, file.ReadAt = time.Time{}, in.Now()
 	// Fenced this late, our report may have replaced a newer one.
 	if err := in.Store.SaveFile(ctx, file); err != nil {

@@ -6,28 +6,19 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
+	"konverge/internal/api"
 	"konverge/internal/bucket"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
-	"konverge/internal/store"
-)
-
-const (
-	// MaxTemplateSize is CloudFormation's limit on a template in S3.
-	MaxTemplateSize = 1 << 20
-	// ChangeMetadata is the S3 metadata by which `konverge apply` marks a
-	// manifest and its templates as one change.
-	ChangeMetadata = "konverge-change"
 )
 
 // Reading is what one version of a file declares.
 type Reading struct {
-	Verdict  store.Verdict
+	Verdict  api.Verdict
 	Problems []resource.Problem
 	// Resources is empty unless the file is accepted. Providers and namespaces come first.
 	Resources []Resource
@@ -40,17 +31,17 @@ type Resource struct {
 	delivery    delivery
 }
 
-// Templates fetches an object that a templatePath names, up to MaxTemplateSize.
+// Templates fetches an object that a templatePath names, up to manifest.MaxTemplateSize.
 type Templates func(ctx context.Context, key string) (bucket.Object, error)
 
 // Read gives the verdict on an object. declared says whether the file's last
 // good version declared anything.
 func Read(ctx context.Context, kinds *Kinds, object bucket.Object, declared bool, templates Templates) (Reading, error) {
 	if !manifest.HasManifestExtension(object.Key) {
-		return Reading{Verdict: store.Ignored}, nil
+		return Reading{Verdict: api.Ignored}, nil
 	}
 	reject := func(code, message string) (Reading, error) {
-		return Reading{Verdict: store.Rejected, Problems: []resource.Problem{
+		return Reading{Verdict: api.Rejected, Problems: []resource.Problem{
 			{File: object.Key, Line: 1, Column: 1, Severity: resource.SeverityError, Code: code, Message: message},
 		}}, nil
 	}
@@ -62,16 +53,16 @@ func Read(ctx context.Context, kinds *Kinds, object bucket.Object, declared bool
 	if err != nil {
 		return Reading{}, err
 	}
-	reading := Reading{Verdict: store.Accepted, Problems: slices.Concat(file.Problems, unknown)}
+	reading := Reading{Verdict: api.Accepted, Problems: slices.Concat(file.Problems, unknown)}
 	manifest.SortProblems(reading.Problems)
 	switch {
 	case len(resource.Errors(reading.Problems)) > 0:
-		reading.Verdict = store.Rejected
+		reading.Verdict = api.Rejected
 		return reading, nil
 	case len(file.Documents) == 0 && declared:
 		return reject("DeclaresNothing", "the file declared resources and now declares none, so they are kept; to remove them all, delete the file")
 	case len(file.Documents) == 0:
-		return Reading{Verdict: store.Ignored}, nil
+		return Reading{Verdict: api.Ignored}, nil
 	}
 	reader := templateReader{manifest: object, fetch: templates, read: map[string]pinned{}}
 	var globals, rest []Resource
@@ -129,18 +120,6 @@ func claimsDefault(spec resource.Fields) bool {
 	return false
 }
 
-// TemplateKey is the key that a manifest's templatePath names.
-func TemplateKey(file, templatePath string) (string, error) {
-	key := path.Join(path.Dir(file), templatePath)
-	if path.IsAbs(templatePath) || key == "." || key == ".." || strings.HasPrefix(key, "../") || len(key) > 1024 {
-		return "", errors.New("it must be a path inside the manifest bucket, relative to the manifest")
-	}
-	if namespace, confined := resource.Confinement(file); confined && !strings.HasPrefix(key, "namespaces/"+namespace+"/") {
-		return "", fmt.Errorf("a file under namespaces/%s/ may read templates only under that prefix", namespace)
-	}
-	return key, nil
-}
-
 type pinned struct {
 	resource.Template
 	delivery delivery
@@ -154,7 +133,7 @@ type templateReader struct {
 }
 
 func (t templateReader) pin(ctx context.Context, templatePath string) (pinned, error) {
-	key, problem := TemplateKey(t.manifest.Key, templatePath)
+	key, problem := manifest.TemplateKey(t.manifest.Key, templatePath)
 	if problem != nil {
 		return pinned{Template: resource.Template{Problem: problem.Error()}}, nil //nolint:nilerr // it stalls the one resource
 	}
@@ -168,7 +147,7 @@ func (t templateReader) pin(ctx context.Context, templatePath string) (pinned, e
 		template.Missing = true
 	case err != nil:
 		return pinned{}, err
-	case object.Size > MaxTemplateSize:
+	case object.Size > manifest.MaxTemplateSize:
 		template.Problem = fmt.Sprintf("%s has %d bytes and CloudFormation's limit is 1 MB; split it into nested stacks", key, object.Size)
 	default:
 		template.VersionID, template.SHA256 = object.VersionID, fmt.Sprintf("%x", sha256.Sum256(object.Data))

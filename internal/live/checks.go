@@ -11,9 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 
+	"konverge/internal/api"
 	"konverge/internal/awserr"
 	"konverge/internal/resource"
-	"konverge/internal/store"
 )
 
 const queueType = "AWS::SQS::Queue"
@@ -58,7 +58,7 @@ spec:
 `
 
 // upload returns once the deployment has read that very version.
-func (s *suite) upload(ctx context.Context, text string, want store.Verdict) error {
+func (s *suite) upload(ctx context.Context, text string, want api.Verdict) error {
 	version, err := s.Manifests.Put(ctx, s.file, []byte(text), nil)
 	if err != nil {
 		return err
@@ -77,7 +77,7 @@ func (s *suite) upload(ctx context.Context, text string, want store.Verdict) err
 
 // push reads AWS itself once all is Ready, since Ready is what is on trial.
 func (s *suite) push(ctx context.Context, round int) error {
-	if err := s.upload(ctx, fmt.Sprintf(manifests, s.name, round), store.Accepted); err != nil {
+	if err := s.upload(ctx, fmt.Sprintf(manifests, s.name, round), api.Accepted); err != nil {
 		return err
 	}
 	if err := s.all(ctx, patience, (*resource.Record).Ready); err != nil {
@@ -143,7 +143,7 @@ func (s *suite) awaitRepair(ctx context.Context) error {
 }
 
 func (s *suite) breakFile(ctx context.Context) error {
-	if err := s.upload(ctx, fmt.Sprintf(manifests, s.name, 3)+"[\n", store.Rejected); err != nil {
+	if err := s.upload(ctx, fmt.Sprintf(manifests, s.name, 3)+"[\n", api.Rejected); err != nil {
 		return err
 	}
 	return s.all(ctx, patience, func(r *resource.Record) bool { return r.Ready() && r.Generation == 2 })
@@ -158,7 +158,7 @@ func (s *suite) cleanUp(ctx context.Context) error {
 	// An ingest of the last upload may still be running, and declare what has no record yet.
 	err := s.until(ctx, patience, func() (string, error) {
 		file, err := s.Store.GetFile(ctx, s.file)
-		if err != nil || file.Verdict == store.Deleted {
+		if err != nil || file.Verdict == api.Deleted {
 			return "", err
 		}
 		return "the file's removal has not been read", nil

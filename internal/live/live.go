@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
-	"konverge/internal/cli/deployment"
+	"konverge/internal/client"
 	"konverge/internal/resource"
 )
 
@@ -28,7 +28,7 @@ type Options struct {
 	Consent string
 	// AWS is called only once the options are complete.
 	AWS   func(context.Context) (aws.Config, error)
-	Clock deployment.Clock
+	Clock client.Clock
 	Out   io.Writer
 }
 
@@ -36,7 +36,7 @@ type Options struct {
 var ErrRefused = errors.New("refused")
 
 type suite struct {
-	*deployment.Client
+	*client.Client
 	aws     aws.Config
 	account string
 	// name is unique to the run, and begins the name of all that it makes.
@@ -64,7 +64,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	name := "konverge-live-" + strings.ToLower(rand.Text()[:10])
 	s := &suite{aws: cfg, account: o.Account, name: name, file: "konverge-live/" + name + ".yaml", out: o.Out}
-	if s.Client, err = deployment.Open(ctx, cfg, o.Deployment, o.Clock); err != nil {
+	if s.Client, err = client.Open(ctx, cfg, o.Deployment, o.Clock); err != nil {
 		return err
 	}
 	if err := s.refuseOtherTargets(ctx); err != nil {
@@ -116,7 +116,7 @@ func (s *suite) until(ctx context.Context, limit time.Duration, look func() (awa
 		if waited > limit {
 			return fmt.Errorf("after %s, %s", limit, awaited)
 		}
-		if err := s.Sleep(ctx, deployment.PollDelay(waited)); err != nil {
+		if err := s.Sleep(ctx, client.PollDelay(waited)); err != nil {
 			return err
 		}
 	}

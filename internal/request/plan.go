@@ -76,7 +76,7 @@ func (d *draft) push(ctx context.Context) error {
 			return err
 		}
 		d.problems = append(d.problems, reading.Problems...)
-		if reading.Verdict == store.Rejected {
+		if reading.Verdict == api.Rejected {
 			continue
 		}
 		keys := make([]resource.Key, len(reading.Resources))
@@ -134,13 +134,13 @@ func (d *draft) affectedFiles(ctx context.Context) ([]string, error) {
 func (d *draft) read(ctx context.Context, file *store.File) (intake.Reading, error) {
 	object, err := d.object(ctx, file.Key, manifest.MaxFileSize)
 	if errors.Is(err, bucket.ErrNotFound) {
-		return intake.Reading{Verdict: store.Deleted}, nil
+		return intake.Reading{Verdict: api.Deleted}, nil
 	}
 	if err != nil {
 		return intake.Reading{}, err
 	}
 	return intake.Read(ctx, d.Kinds, object, len(file.Declares) > 0, func(ctx context.Context, key string) (bucket.Object, error) {
-		return d.object(ctx, key, intake.MaxTemplateSize)
+		return d.object(ctx, key, manifest.MaxTemplateSize)
 	})
 }
 

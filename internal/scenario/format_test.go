@@ -25,7 +25,7 @@ var formatEndings = map[int]func(*reopened){1: finishFormat1}
 
 // storedTypes are the types whose JSON is stored, by their names in fields.json.
 var storedTypes = map[string]reflect.Type{
-	"record": reflect.TypeFor[resource.Record](), "file": reflect.TypeFor[store.File](), "report": reflect.TypeFor[store.Report](),
+	"record": reflect.TypeFor[resource.Record](), "file": reflect.TypeFor[store.File](), "report": reflect.TypeFor[api.Report](),
 	"request": reflect.TypeFor[api.Request](), "reply": reflect.TypeFor[api.Reply](),
 }
 

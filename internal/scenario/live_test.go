@@ -10,7 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"konverge/internal/cli/deployment"
+	"konverge/internal/client"
 	"konverge/internal/live"
 	"konverge/internal/sandbox"
 	"konverge/internal/sandbox/cloudcontrol"
@@ -19,7 +19,7 @@ import (
 func (w *World) liveOptions(out *strings.Builder) live.Options {
 	env := w.Env("")
 	return live.Options{
-		Deployment: "konverge", Account: "123456789012", Consent: "yes", AWS: env.AWS, Clock: deployment.Clock{Now: env.Now, Sleep: env.Sleep}, Out: out,
+		Deployment: "konverge", Account: "123456789012", Consent: "yes", AWS: env.AWS, Clock: client.Clock{Now: env.Now, Sleep: env.Sleep}, Out: out,
 	}
 }
 

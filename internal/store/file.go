@@ -11,19 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
+	"konverge/internal/api"
 	"konverge/internal/bucket"
 	"konverge/internal/resource"
-)
-
-// Verdict is what ingest made of an object.
-type Verdict string
-
-// The verdicts.
-const (
-	Accepted Verdict = "Accepted"
-	Rejected Verdict = "Rejected"
-	Ignored  Verdict = "Ignored"
-	Deleted  Verdict = "Deleted"
 )
 
 // ErrFenced means that a later ingest of the same file has taken over.
@@ -31,9 +21,9 @@ var ErrFenced = errors.New("a later read of the file has begun")
 
 // FileState is the part of a File that a listing compares with the bucket.
 type FileState struct {
-	Key     string  `json:"key"`
-	ETag    string  `json:"etag,omitempty"`
-	Verdict Verdict `json:"verdict,omitempty"`
+	Key     string      `json:"key"`
+	ETag    string      `json:"etag,omitempty"`
+	Verdict api.Verdict `json:"verdict,omitempty"`
 	// Foreign marks an ignored file that has kinds of some other apiVersion, which may be a slip for ours.
 	Foreign bool `json:"foreign,omitempty"`
 	// Unread is when a read was begun or asked for that has not finished.
@@ -92,7 +82,7 @@ func (s *Store) SaveFile(ctx context.Context, file *File) error {
 	}
 	if !file.Unread.IsZero() {
 		it["unread"] = number(file.Unread.Unix())
-	} else if file.Verdict == Deleted {
+	} else if file.Verdict == api.Deleted {
 		it["expires"] = number(file.ReadAt.Add(historyKept).Unix())
 	}
 	if _, err := s.pack(ctx, it, resource.AllNamespaces, resource.Encode(file)); err != nil {
@@ -167,7 +157,7 @@ func (s *Store) Files(ctx context.Context) ([]FileState, error) {
 	}
 	items, err := s.query(ctx, queries...)
 	files := each(items, func(it item) FileState {
-		state := FileState{Key: textOf(it, "sk"), ETag: textOf(it, "etag"), Verdict: Verdict(textOf(it, "verdict")), Foreign: numberOf(it, "hasKinds") > 0}
+		state := FileState{Key: textOf(it, "sk"), ETag: textOf(it, "etag"), Verdict: api.Verdict(textOf(it, "verdict")), Foreign: numberOf(it, "hasKinds") > 0}
 		if _, unread := it["unread"]; unread {
 			state.Unread = time.Unix(numberOf(it, "unread"), 0)
 		}
@@ -206,7 +196,7 @@ func (s *Store) Survey(ctx context.Context, manifests *bucket.Bucket) (Survey, e
 		switch {
 		case !file.Unread.IsZero() || file.ETag != etags[file.Key]:
 			survey.Unread = append(survey.Unread, file)
-		case file.Verdict == Rejected:
+		case file.Verdict == api.Rejected:
 			survey.Rejected = append(survey.Rejected, file.Key)
 		case file.Foreign:
 			survey.Foreign = append(survey.Foreign, file.Key)

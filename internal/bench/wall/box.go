@@ -17,7 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
-	"konverge/internal/cli/deployment"
+	"konverge/internal/client"
 	"konverge/internal/clock"
 	"konverge/internal/resource"
 	"konverge/internal/sandbox"
@@ -29,7 +29,7 @@ const schemasVariable = "KONVERGE_SCHEMAS"
 // box is a `konverge sandbox` process, and a client of the deployment in it.
 type box struct {
 	*lab
-	*deployment.Client
+	*client.Client
 	cli, url string
 	config   aws.Config
 	stop     func()
@@ -68,7 +68,7 @@ func (l *lab) startSandbox(ctx context.Context, latency time.Duration) (*box, er
 		b.url, found = strings.CutPrefix(lines.Text(), "export AWS_ENDPOINT_URL=")
 	}
 	b.config = aws.Config{Region: sandbox.Region, BaseEndpoint: &b.url, Credentials: credentials.NewStaticCredentialsProvider("bench", "bench", "")}
-	b.Client, err = deployment.Open(ctx, b.config, "konverge", deployment.Clock{Now: time.Now, Sleep: clock.Sleep})
+	b.Client, err = client.Open(ctx, b.config, "konverge", client.Clock{Now: time.Now, Sleep: clock.Sleep})
 	return b, err
 }
 

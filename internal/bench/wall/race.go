@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"konverge/internal/bench/figure"
-	"konverge/internal/cli/deployment"
+	"konverge/internal/client"
 	"konverge/internal/resource"
 	"konverge/internal/sandbox"
 )
@@ -179,7 +179,7 @@ func (e estate) layerByLayer(b *box, title, prefix, program string, args func(st
 	trails := e.trails(prefix)
 	return tool{title, prefix, func(ctx context.Context) error {
 		for depth := range e.layers {
-			err := deployment.Each(ctx, e.layer(prefix, depth), func(ctx context.Context, l link) error {
+			err := client.Each(ctx, e.layer(prefix, depth), func(ctx context.Context, l link) error {
 				_, _, err := timed(b.command(ctx, program, args(l.name, "Left="+trails[l.left], "Right="+trails[l.right])...))
 				return err
 			})

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 
-	"konverge/internal/cli/deployment"
+	"konverge/internal/client"
 	"konverge/internal/clock"
 	"konverge/internal/live"
 )
@@ -21,7 +21,7 @@ import (
 func main() {
 	options := live.Options{
 		AWS:   func(ctx context.Context) (aws.Config, error) { return config.LoadDefaultConfig(ctx) },
-		Clock: deployment.Clock{Now: time.Now, Sleep: clock.Sleep}, Out: os.Stdout,
+		Clock: client.Clock{Now: time.Now, Sleep: clock.Sleep}, Out: os.Stdout,
 	}
 	flag.StringVar(&options.Deployment, "deployment", "", "the name of the deployment's stack")
 	flag.StringVar(&options.Account, "account", "", "the id of its account")
@@ -31,7 +31,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	if err := live.Run(ctx, options); err != nil {
-		fmt.Fprintln(os.Stderr, "test-live:", deployment.Explain(err))
+		fmt.Fprintln(os.Stderr, "test-live:", client.Explain(err))
 		os.Exit(1)
 	}
 }

@@ -1,4 +1,4 @@
-package deployment
+package client
 
 import (
 	"context"

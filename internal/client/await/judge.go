@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"konverge/internal/cli/deployment"
 	"konverge/internal/cli/render"
+	"konverge/internal/client"
 	"konverge/internal/resource"
 	"konverge/internal/store"
 )
@@ -48,7 +48,7 @@ func targets(r *resource.Record) []resource.Key {
 			keys = append(keys, input.Target)
 		}
 	case r.State.Reason == resource.ReferenceNotReady:
-		keys = deployment.Dependencies(r)
+		keys = client.Dependencies(r)
 		for _, link := range r.Links {
 			// A provider or a namespace blocks only when the record says so.
 			if link.Global() && slices.Contains(strings.Fields(strings.ReplaceAll(r.State.Message, ",", " ")), link.String()) {

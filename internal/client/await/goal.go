@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"konverge/internal/api"
 	"konverge/internal/cli/render"
 	"konverge/internal/resource"
 	"konverge/internal/store"
@@ -26,14 +27,14 @@ const (
 type goal struct {
 	aim Aim
 	// declared is what each awaited file's report says of the resource.
-	declared map[string]*store.Declared
+	declared map[string]*api.Declared
 	row      Row
 }
 
 // AddResource adds a resource, or changes its aim.
 func (w *Wait) AddResource(key resource.Key, aim Aim) {
 	if w.goals[key] == nil {
-		w.goals[key] = &goal{declared: map[string]*store.Declared{}}
+		w.goals[key] = &goal{declared: map[string]*api.Declared{}}
 	}
 	w.goals[key].aim, w.goals[key].row = aim, Row{Outcome: Moving}
 }
@@ -42,7 +43,7 @@ func (w *Wait) AddResource(key resource.Key, aim Aim) {
 func (w *Wait) look(ctx context.Context, keys []resource.Key) error {
 	read := map[resource.Key]bool{}
 	for depth := 0; len(keys) > 0; depth++ {
-		entries, err := w.client.Readable(ctx, keys)
+		entries, err := w.remote.Readable(ctx, keys)
 		if err != nil {
 			return err
 		}
@@ -99,7 +100,7 @@ func (w *Wait) readTemplates(ctx context.Context, read map[resource.Key]bool) er
 		if known, ok := w.templates[template.Key]; asked[template.Key] || ok && known == template.VersionID {
 			continue
 		}
-		version, err := w.client.Version(ctx, template.Key)
+		version, err := w.remote.Version(ctx, template.Key)
 		if err != nil {
 			return err
 		}
@@ -164,7 +165,7 @@ func (w *Wait) judgeRemoval(r *resource.Record, aim Aim) Row {
 	case r.Declared():
 		return Row{Outcome: Moving, Reason: "Declared", Message: r.Desired.File + " still declares it"}
 	}
-	if end := r.Deletion.Since.Add(w.client.Grace); aim == ToLeave && w.client.Grace > 0 && !r.Deletion.Started && w.client.Now().Before(end) {
+	if end := r.Deletion.Since.Add(w.remote.Grace); aim == ToLeave && w.remote.Grace > 0 && !r.Deletion.Started && w.remote.Now().Before(end) {
 		return Row{Outcome: Scheduled, Reason: "Undeclared", Message: fmt.Sprintf("its grace period ends at %s; declare it again before then to keep it", render.Time(end))}
 	}
 	return stateRow(r, outcomeOf(r))

@@ -1,4 +1,4 @@
-package deployment
+package client
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	"konverge/internal/api"
 	"konverge/internal/bucket"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
@@ -96,8 +97,8 @@ func optional[T any](ctx context.Context, b *bucket.Bucket, key string, read fun
 }
 
 // Report is a file's latest report. Its Verdict is "" before the first.
-func (c *Client) Report(ctx context.Context, file string) (store.Report, error) {
-	report, _, err := optional(ctx, c.State, store.ReportKey(file), func() (store.Report, error) { return c.Store.Report(ctx, file) })
+func (c *Client) Report(ctx context.Context, file string) (api.Report, error) {
+	report, _, err := optional(ctx, c.State, store.ReportKey(file), func() (api.Report, error) { return c.Store.Report(ctx, file) })
 	return report, err
 }
 

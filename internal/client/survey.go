@@ -1,4 +1,4 @@
-package deployment
+package client
 
 import (
 	"context"
@@ -6,10 +6,10 @@ import (
 	"strings"
 	"sync"
 
+	"konverge/internal/api"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
-	"konverge/internal/store"
 )
 
 // Survey is the manifests that are not in force as they stand in the bucket.
@@ -63,7 +63,7 @@ func (c *Client) surveyReports(ctx context.Context, namespace string) (Survey, e
 		defer lock.Unlock()
 		if report.VersionID != version {
 			survey.Unread = append(survey.Unread, file)
-		} else if report.Verdict == store.Rejected {
+		} else if report.Verdict == api.Rejected {
 			survey.Rejected = append(survey.Rejected, file)
 		}
 		return err

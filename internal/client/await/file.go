@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"context"
 
-	"konverge/internal/cli/deployment"
-	"konverge/internal/store"
+	"konverge/internal/api"
+	"konverge/internal/client"
 )
 
 // File is a key of the manifest bucket whose report is waited for.
@@ -26,7 +26,7 @@ type File struct {
 type file struct {
 	File
 	row    Row
-	report store.Report
+	report api.Report
 	// fresh is set until the report's resources have become goals.
 	fresh bool
 	// doubted is set once a record has disagreed with the report, so that the bucket is asked too.
@@ -43,7 +43,7 @@ func (w *Wait) AddFile(f File) {
 func (w *Wait) HasFile(key string) bool { return w.files[key] != nil }
 
 // Report is a file's report, once it has been read.
-func (w *Wait) Report(key string) store.Report { return w.files[key].report }
+func (w *Wait) Report(key string) api.Report { return w.files[key].report }
 
 func (f *file) awaitReport() {
 	f.row = Row{Name: f.Key, Outcome: Moving, Reason: "Unread", Message: "waiting for the deployment to read it"}
@@ -60,21 +60,21 @@ func (w *Wait) unread() []*file {
 }
 
 func (w *Wait) readFiles(ctx context.Context) error {
-	return deployment.Each(ctx, w.unread(), func(ctx context.Context, f *file) error { return f.read(ctx, w.client) })
+	return client.Each(ctx, w.unread(), func(ctx context.Context, f *file) error { return f.read(ctx, w.remote) })
 }
 
-func (f *file) read(ctx context.Context, client *deployment.Client) error {
-	report, err := client.Report(ctx, f.Key)
+func (f *file) read(ctx context.Context, remote *client.Client) error {
+	report, err := remote.Report(ctx, f.Key)
 	if err != nil {
 		return err
 	}
 	if !f.Pinned || f.doubted || report.VersionID != f.VersionID {
-		current, err := client.Version(ctx, f.Key)
+		current, err := remote.Version(ctx, f.Key)
 		if err != nil {
 			return err
 		}
 		if f.Pinned && current != f.VersionID {
-			later, err := client.Current(ctx, f.Key)
+			later, err := remote.Current(ctx, f.Key)
 			if err != nil {
 				return err
 			}
@@ -90,8 +90,8 @@ func (f *file) read(ctx context.Context, client *deployment.Client) error {
 		return nil
 	}
 	f.report, f.fresh, f.row = report, true, Row{Name: f.Key, Outcome: Done}
-	if report.Verdict == store.Rejected && !f.Tolerated {
-		f.row = Row{Name: f.Key, Outcome: Failed, Reason: string(store.Rejected), Message: "its last good version stays in force", Problems: report.Problems}
+	if report.Verdict == api.Rejected && !f.Tolerated {
+		f.row = Row{Name: f.Key, Outcome: Failed, Reason: string(api.Rejected), Message: "its last good version stays in force", Problems: report.Problems}
 	}
 	return nil
 }

@@ -1,6 +1,6 @@
-// Package deployment is the CLI's client of one deployment. It reads the table
-// and the buckets, and writes only manifests and requests.
-package deployment
+// Package client is all that a front end reads from a deployment or asks of it. It reads the
+// table and the buckets, writes only manifests and requests, and prints nothing.
+package client
 
 import (
 	"context"

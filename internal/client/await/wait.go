@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"konverge/internal/awserr"
-	"konverge/internal/cli/deployment"
+	"konverge/internal/client"
 	"konverge/internal/resource"
 	"konverge/internal/store"
 )
@@ -56,7 +56,7 @@ type Row struct {
 
 // Wait is one wait, with one deadline, for files and resources that are added as they become known.
 type Wait struct {
-	client *deployment.Client
+	remote *client.Client
 	// show is given every look.
 	show            func([]Row)
 	start, deadline time.Time
@@ -72,10 +72,10 @@ type Wait struct {
 }
 
 // New begins a wait.
-func New(client *deployment.Client, timeout time.Duration, show func([]Row)) *Wait {
-	now := client.Now()
+func New(remote *client.Client, timeout time.Duration, show func([]Row)) *Wait {
+	now := remote.Now()
 	return &Wait{
-		client: client, show: show, start: now, deadline: now.Add(timeout), Uploaded: map[string]string{},
+		remote: remote, show: show, start: now, deadline: now.Add(timeout), Uploaded: map[string]string{},
 		files: map[string]*file{}, goals: map[resource.Key]*goal{}, records: map[resource.Key]*store.Entry{}, templates: map[string]string{},
 	}
 }
@@ -109,7 +109,7 @@ func (w *Wait) Settle(ctx context.Context) error {
 				return false, err
 			}
 		}
-		switch now := w.client.Now(); {
+		switch now := w.remote.Now(); {
 		case len(w.moving())+len(w.unread()) > 0:
 			restingSince = time.Time{}
 			return false, nil
@@ -118,7 +118,7 @@ func (w *Wait) Settle(ctx context.Context) error {
 		case restingSince.IsZero():
 			restingSince = now
 		}
-		return w.client.Now().Sub(restingSince) >= linger, nil
+		return w.remote.Now().Sub(restingSince) >= linger, nil
 	})
 }
 
@@ -131,7 +131,7 @@ func (w *Wait) poll(ctx context.Context, look func() (bool, error)) error {
 		} else if misses++; ctx.Err() != nil || misses == maxMisses || awserr.Classify(err).Retry != resource.RetrySoon {
 			return err
 		}
-		now := w.client.Now()
+		now := w.remote.Now()
 		if done && err == nil {
 			return nil
 		}
@@ -139,7 +139,7 @@ func (w *Wait) poll(ctx context.Context, look func() (bool, error)) error {
 			return errors.Join(ErrTimedOut, err)
 		}
 		delay := lookDelay(now.Sub(w.start)) + time.Duration(len(w.moving())+len(w.unread()))*readCost
-		if err := w.client.Sleep(ctx, min(delay, w.deadline.Sub(now))); err != nil {
+		if err := w.remote.Sleep(ctx, min(delay, w.deadline.Sub(now))); err != nil {
 			return err
 		}
 	}
@@ -175,7 +175,7 @@ func (w *Wait) Rows() []Row {
 	var rows []Row
 	for _, key := range slices.Sorted(maps.Keys(w.files)) {
 		if row := w.files[key].row; row.Outcome != Done {
-			row.Elapsed = w.client.Now().Sub(w.start)
+			row.Elapsed = w.remote.Now().Sub(w.start)
 			rows = append(rows, row)
 		}
 	}
@@ -188,7 +188,7 @@ func (w *Wait) Rows() []Row {
 }
 
 // Elapsed is the time since the wait began.
-func (w *Wait) Elapsed() time.Duration { return w.client.Now().Sub(w.start) }
+func (w *Wait) Elapsed() time.Duration { return w.remote.Now().Sub(w.start) }
 
 // Count is how many rows have an outcome.
 func Count(rows []Row, outcome Outcome) int {
