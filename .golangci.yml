@@ -4,6 +4,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - gocritic
     - misspell
@@ -12,6 +13,59 @@ linters:
     - unconvert
     - unparam
     - usestdlibvars
+  settings:
+    # The direction of imports. docs/architecture.md has the layers.
+    depguard:
+      rules:
+        vocabulary:
+          files: ["**/internal/api/**", "**/internal/resource/**", "!$test"]
+          list-mode: lax
+          allow: [konverge/internal/resource]
+          deny:
+            - {pkg: konverge/, desc: api and resource are the bottom layer}
+            - {pkg: github.com/aws/, desc: api and resource are plain data}
+        gate:
+          files: ["**/internal/gate/**", "!$test"]
+          deny:
+            - {pkg: github.com/aws/, desc: the gate judges facts that it is given}
+            - {pkg: konverge/internal/store, desc: the gate judges facts that it is given}
+            - {pkg: konverge/internal/bucket, desc: the gate judges facts that it is given}
+            - {pkg: konverge/internal/dispatch, desc: the gate judges facts that it is given}
+            - {pkg: konverge/internal/engine, desc: the gate judges facts that it is given}
+            - {pkg: konverge/internal/driver, desc: the gate judges facts that it is given}
+        client:
+          files: ["**/internal/client/**", "!$test"]
+          deny:
+            - {pkg: konverge/internal/engine, desc: client asks the deployment and does none of its work}
+            - {pkg: konverge/internal/intake, desc: client asks the deployment and does none of its work}
+            - {pkg: konverge/internal/request, desc: client asks the deployment and does none of its work}
+            - {pkg: konverge/internal/handler, desc: client asks the deployment and does none of its work}
+            - {pkg: github.com/spf13/, desc: flags belong to a front end}
+        cli:
+          files: ["**/internal/cli/**", "!$test"]
+          deny:
+            - {pkg: konverge/internal/engine, desc: a front end shows the verdicts of the deployment}
+            - {pkg: konverge/internal/gate, desc: a front end shows the verdicts of the deployment}
+            - {pkg: konverge/internal/intake, desc: a front end shows the verdicts of the deployment}
+            - {pkg: konverge/internal/request, desc: a front end shows the verdicts of the deployment}
+        drivers:
+          files: ["**/internal/driver/**", "!$test"]
+          deny:
+            - {pkg: konverge/internal/engine, desc: a driver applies no policy}
+            - {pkg: konverge/internal/store, desc: a driver applies no policy}
+            - {pkg: konverge/internal/gate, desc: a driver applies no policy}
+        # With this, no function links the sandbox or a front end, however indirectly.
+        product:
+          files:
+            - $all
+            - "!$test"
+            - "!**/cmd/konverge/**"
+            - "!**/internal/{cli,sandbox,scenario,bench}/**"
+          list-mode: lax
+          allow: [konverge/internal/client]
+          deny:
+            - {pkg: konverge/internal/cli, desc: only the command links the CLI}
+            - {pkg: konverge/internal/sandbox, desc: only the command links the sandbox}
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -16,12 +16,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
+	"konverge/internal/api"
 	"konverge/internal/awserr"
 )
 
 // ErrNotFound is for a key with no current version, or a version that is purged.
 // A missing bucket or a refusal is never this error.
 var ErrNotFound = errors.New("no such object")
+
+// ErrChanged is for a conditional write that found another version than the one it expected.
+var ErrChanged = errors.New("somebody else has changed it")
 
 // Bucket is one S3 bucket.
 type Bucket struct {
@@ -48,6 +52,11 @@ type Object struct {
 	Metadata  map[string]string
 	// Data is nil when the object was not read, or is past the limit it was read with.
 	Data []byte
+}
+
+// Upload is the object as an apply's marks see it.
+func (o Object) Upload() api.Upload {
+	return api.Upload{Key: o.Key, VersionID: o.VersionID, Modified: o.Modified, Metadata: o.Metadata, Data: o.Data}
 }
 
 // Get reads a version, or the current one for "". An object of more than limit
@@ -115,6 +124,37 @@ func (b *Bucket) PutOnce(ctx context.Context, key string, data []byte) error {
 		return b.wrap("write", key, err)
 	}
 	return nil
+}
+
+// Replace writes an object if the key's current one has an ETag or, for "", if it has none.
+func (b *Bucket) Replace(ctx context.Context, key, etag string, data []byte, metadata map[string]string) (Object, error) {
+	in := b.putInput(key, data, metadata)
+	if etag == "" {
+		in.IfNoneMatch = aws.String("*")
+	} else {
+		in.IfMatch = &etag
+	}
+	out, err := b.client.PutObject(ctx, in)
+	if err != nil {
+		return Object{}, b.wrap("write", key, asChanged(err))
+	}
+	return Object{Key: key, VersionID: aws.ToString(out.VersionId), ETag: aws.ToString(out.ETag), Size: int64(len(data)), Metadata: metadata, Data: data}, nil
+}
+
+// Remove deletes the current version if it has an ETag.
+func (b *Bucket) Remove(ctx context.Context, key, etag string) error {
+	if _, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.Name, Key: &key, IfMatch: &etag}); err != nil {
+		return b.wrap("delete", key, asChanged(err))
+	}
+	return nil
+}
+
+// asChanged reads S3's refusals of a condition: another object, a write at the same moment, and no object.
+func asChanged(err error) error {
+	if awserr.Is(err, "PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey") {
+		return ErrChanged
+	}
+	return err
 }
 
 func (b *Bucket) putInput(key string, data []byte, metadata map[string]string) *s3.PutObjectInput {

@@ -16,6 +16,7 @@ import (
 
 	"konverge/internal/awserr"
 	"konverge/internal/bucket"
+	"konverge/internal/resource"
 	"konverge/internal/store"
 )
 
@@ -28,6 +29,14 @@ type Clock struct {
 // PollDelay is how long to wait between looks: briefly at first, for most things are quick.
 func PollDelay(waited time.Duration) time.Duration {
 	return min(max(waited/10, 200*time.Millisecond), 2*time.Second)
+}
+
+// NameOf is a key as people type it. Only the namespace "default" is left out.
+func NameOf(key resource.Key) string {
+	if key.Namespace == resource.DefaultNamespace {
+		return key.Short()
+	}
+	return key.String()
 }
 
 // Client reaches one deployment.

@@ -11,37 +11,55 @@ import (
 const (
 	// plainHold is how long a plain upload of a manifest or its template waits for the other.
 	plainHold = 10 * time.Second
-	// applyHold is how long a template from `konverge apply` waits for its manifest.
-	applyHold = 2 * time.Minute
+	// unlistedHold is how long a template waits if an apply uploaded it without listing its
+	// manifests, as the first release's CLI does.
+	unlistedHold = 2 * time.Minute
 )
 
-// delivery is which `konverge apply`, if any, uploaded a manifest and its template.
-type delivery struct{ manifest, template string }
-
-func deliveryOf(manifest, template bucket.Object) delivery {
-	return delivery{manifest.Metadata[api.ChangeMetadata], template.Metadata[api.ChangeMetadata]}
+// delivery is how a manifest and its template came to the bucket.
+type delivery struct {
+	// partial is set if they are halves of different applies, and together if they are from the same.
+	partial, together bool
+	manifestApplied   bool
+	// templateUnlisted is set if an apply uploaded the template and did not say with which manifests.
+	templateUnlisted bool
 }
 
-// holdFor keeps a new template from being deployed with old parameters, or the reverse.
+func deliveryOf(manifest, template bucket.Object) delivery {
+	manifestChange, templateChange := manifest.Metadata[api.ChangeMetadata], template.Metadata[api.ChangeMetadata]
+	return delivery{
+		partial:          api.PartialApply(manifest.Upload(), template.Upload()),
+		together:         manifestChange != "" && manifestChange == templateChange,
+		manifestApplied:  manifestChange != "",
+		templateUnlisted: templateChange != "" && template.Metadata[api.ManifestsMetadata] == "",
+	}
+}
+
+// holdFor keeps a new template from being deployed with old parameters, or the reverse. Where
+// nothing says whether the other half is coming, the first half waits a short while for it.
 func holdFor(r *resource.Record, one Resource, now time.Time) resource.Hold {
-	d, old, by := one.Declaration, r.Desired, one.delivery
-	if d.Template == nil || by.manifest != "" && by.manifest == by.template {
+	next, old, came := one.Declaration, r.Desired, one.delivery
+	// Half of an apply waits by Template.Partial, which has no end.
+	if next.Template == nil || came.together || came.partial || old.Partial() {
 		return resource.Hold{}
 	}
-	newSpec := resource.Digest(old.Spec) != resource.Digest(d.Spec)
-	newTemplate := old.Template != nil && old.Template.SHA256 != d.Template.SHA256
-	waiting := now.Before(r.Hold.Until)
+	newSpec := resource.Digest(old.Spec) != resource.Digest(next.Spec)
+	newTemplate := old.Template != nil && old.Template.SHA256 != next.Template.SHA256
+	awaitedHalf := newSpec
+	if r.Hold.ForTemplate {
+		awaitedHalf = newTemplate
+	}
 	switch {
 	case newSpec && newTemplate, newTemplate && old.Template.Missing:
 		return resource.Hold{}
-	case waiting && (newTemplate && r.Hold.ForTemplate || newSpec && !r.Hold.ForTemplate):
+	case now.Before(r.Hold.Until) && awaitedHalf:
 		return resource.Hold{}
-	case newTemplate && by.template != "":
-		return resource.Hold{Until: now.Add(applyHold)}
+	case newTemplate && came.templateUnlisted:
+		return resource.Hold{Until: now.Add(unlistedHold)}
 	case newTemplate:
 		return resource.Hold{Until: now.Add(plainHold)}
-	case newSpec && by.manifest != "":
-		return resource.Hold{} // `apply` uploads templates first.
+	case newSpec && came.manifestApplied:
+		return resource.Hold{} // An apply uploads templates first.
 	case newSpec:
 		return resource.Hold{Until: now.Add(plainHold), ForTemplate: true}
 	}

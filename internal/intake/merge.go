@@ -58,7 +58,7 @@ func enforce(r *resource.Record, d resource.Declaration, now time.Time) {
 	// Tightening holds from this write on. Only an approval loosens.
 	r.Desired, r.Guard = d, r.Guard.With(d.Policy.Guard())
 	switch {
-	case changed || r.Deletion != nil || old.Confined() != d.Confined():
+	case changed || r.Deletion != nil || old.Confined() != d.Confined() || old.Partial() != d.Partial():
 		r.Deletion, r.Approval, r.Due = nil, nil, now
 		r.SetState(r.Moving(), "queued", now)
 	case r.State.Reason == resource.InvalidSpec && (old.File != d.File || resource.Digest(old.Positions) != resource.Digest(d.Positions)):

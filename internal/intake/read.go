@@ -151,6 +151,7 @@ func (t templateReader) pin(ctx context.Context, templatePath string) (pinned, e
 		template.Problem = fmt.Sprintf("%s has %d bytes and CloudFormation's limit is 1 MB; split it into nested stacks", key, object.Size)
 	default:
 		template.VersionID, template.SHA256 = object.VersionID, fmt.Sprintf("%x", sha256.Sum256(object.Data))
+		template.Partial = template.delivery.partial
 		if object.VersionID == "" {
 			template.Body = object.Data
 		}

@@ -51,7 +51,7 @@ const (
 	CodeNotReady Code = "NotReady"
 	// CodeMissingField is a reference to a field that its target does not have.
 	CodeMissingField Code = "MissingField"
-	// CodePartialApply is a template whose manifest has not arrived from the same apply.
+	// CodePartialApply is a template and a manifest, in File, that are halves of different applies.
 	CodePartialApply Code = "PartialApply"
 )
 

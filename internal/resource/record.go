@@ -119,6 +119,8 @@ type Template struct {
 	// or the object cannot be used.
 	Missing bool   `json:"missing,omitempty"`
 	Problem string `json:"problem,omitempty"`
+	// Partial is set while this version and the manifest are halves of different applies. It is in no digest.
+	Partial bool `json:"partial,omitempty"`
 	// Body is set in a plan, for a template that has not been uploaded.
 	Body []byte `json:"-"`
 }

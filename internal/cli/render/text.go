@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"konverge/internal/client"
 	"konverge/internal/resource"
 )
 
@@ -102,10 +103,5 @@ func Age(d time.Duration) string {
 // Time is an instant in UTC, to the second.
 func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// Name is a key as it is typed after a command. Only "default" is left out.
-func Name(key resource.Key) string {
-	if key.Namespace == resource.DefaultNamespace {
-		return key.Short()
-	}
-	return key.String()
-}
+// Name is a key as it is typed after a command.
+func Name(key resource.Key) string { return client.NameOf(key) }

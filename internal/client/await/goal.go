@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"konverge/internal/api"
-	"konverge/internal/cli/render"
+	"konverge/internal/client"
 	"konverge/internal/resource"
 	"konverge/internal/store"
 )
@@ -62,7 +63,7 @@ func (w *Wait) look(ctx context.Context, keys []resource.Key) error {
 			continue
 		}
 		row := w.judgeGoal(key, g, judge)
-		row.Key, row.Name, row.Elapsed = key, render.Name(key), g.row.Elapsed
+		row.Key, row.Name, row.Elapsed = key, client.NameOf(key), g.row.Elapsed
 		if g.row.Outcome == Moving || row.Outcome == Moving {
 			row.Elapsed = w.Elapsed()
 		}
@@ -166,7 +167,7 @@ func (w *Wait) judgeRemoval(r *resource.Record, aim Aim) Row {
 		return Row{Outcome: Moving, Reason: "Declared", Message: r.Desired.File + " still declares it"}
 	}
 	if end := r.Deletion.Since.Add(w.remote.Grace); aim == ToLeave && w.remote.Grace > 0 && !r.Deletion.Started && w.remote.Now().Before(end) {
-		return Row{Outcome: Scheduled, Reason: "Undeclared", Message: fmt.Sprintf("its grace period ends at %s; declare it again before then to keep it", render.Time(end))}
+		return Row{Outcome: Scheduled, Reason: "Undeclared", Message: fmt.Sprintf("its grace period ends at %s; declare it again before then to keep it", end.UTC().Format(time.RFC3339))}
 	}
 	return stateRow(r, outcomeOf(r))
 }

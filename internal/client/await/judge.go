@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"konverge/internal/cli/render"
 	"konverge/internal/client"
 	"konverge/internal/resource"
 	"konverge/internal/store"
@@ -99,7 +98,7 @@ func (j *judge) withInputs(r *resource.Record, row Row) Row {
 		if target.Exists() {
 			of = j.of(input.Target)
 		}
-		switch name := render.Name(input.Target); {
+		switch name := client.NameOf(input.Target); {
 		case !current && of.Outcome >= Held:
 			return blockedBy(name, of)
 		case of.Outcome == Moving:
@@ -119,7 +118,7 @@ func (j *judge) withBlockers(r *resource.Record, row Row) Row {
 			continue
 		}
 		if of := j.of(key); of.Outcome >= Held && of.Outcome > row.Outcome {
-			row = blockedBy(render.Name(key), of)
+			row = blockedBy(client.NameOf(key), of)
 		}
 	}
 	return row
