@@ -6,6 +6,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - misspell
     - nilerr
@@ -66,8 +67,20 @@ linters:
           deny:
             - {pkg: konverge/internal/cli, desc: only the command links the CLI}
             - {pkg: konverge/internal/sandbox, desc: only the command links the sandbox}
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^resource\.(Truncate|Summarize)$
+          msg: a secret that is cut short cannot be masked, so a driver cuts only with Subject.Shorten
+        - pattern: ^resource\.(Record|Declaration|Policy)$
+          msg: a driver knows only its Subject, and applies no policy
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path-except: internal/driver/
+      - linters: [forbidigo]
+        path: internal/driver/(redact/|subject\.go)
 formatters:
   enable: [gofmt, goimports]
   settings:

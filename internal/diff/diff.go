@@ -58,6 +58,8 @@ type Change struct {
 	// WriteOnly marks a change seen from what was last applied. It has no Found.
 	WriteOnly  bool
 	Recreation Recreation
+	// Empties is set when the change leaves empty a list or a map that is not, at any depth.
+	Empties bool
 }
 
 // Compare finds what must change for Live to be as Desired. It changes none of
@@ -114,7 +116,7 @@ func (c *comparer) trial(f field) (target any, changes []Change) {
 
 // note records that a field must become its target.
 func (c *comparer) note(f field, target any) {
-	change := Change{Path: f.path, Action: f.action(), Found: f.live, Recreation: c.recreation(f, target)}
+	change := Change{Path: f.path, Action: f.action(), Found: f.live, Recreation: c.recreation(f, target), Empties: f.empties()}
 	change.Wanted = without(f.desired, f.path, c.WriteOnly)
 	c.changes = append(c.changes, change)
 }

@@ -127,7 +127,7 @@ func (c *comparer) writeOnly(f field) any {
 
 func (c *comparer) noteWriteOnly(f field) {
 	f.live = f.applied
-	change := Change{Path: f.path, Action: f.action(), Wanted: f.desired, WriteOnly: true, Recreation: c.recreation(f, f.desired)}
+	change := Change{Path: f.path, Action: f.action(), Wanted: f.desired, WriteOnly: true, Recreation: c.recreation(f, f.desired), Empties: f.empties()}
 	c.changes = append(c.changes, change)
 }
 

@@ -2,36 +2,23 @@
 // and the drivers, which know how for one API.
 //
 // A driver reports and acts. It never waits, saves a record or applies a
-// policy. It returns a *resource.Blocked to end the step in a named state. The
-// engine redacts secrets by value in all that a driver returns; masking by path
-// is the driver's job.
+// policy. It returns a *resource.Blocked to end the step in a named state.
+// Package redact masks secrets by value in all that a driver returns; masking
+// by path is the driver's job.
 package driver
 
 import (
 	"context"
+	"errors"
 	"time"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"konverge/internal/awserr"
 	"konverge/internal/resource"
-	"konverge/internal/secret"
 )
 
 // Driver lives as long as the process, and serves many steps at once.
 type Driver interface {
-	Open(subject Subject) Session
-}
-
-// Subject is one record in its target account, for one step.
-type Subject struct {
-	// Record must not be changed.
-	Record *resource.Record
-	// AWS has the resource's own credentials and region.
-	AWS         aws.Config
-	Partition   string
-	DefaultTags map[string]string
-	Vault       *secret.Vault
+	Open(subject *Subject) Session
 }
 
 // Session is a driver at work on one subject. Only Send writes to AWS, apart
@@ -42,7 +29,7 @@ type Session interface {
 	// Find looks for an object that the record does not own.
 	Find(ctx context.Context, query Query) (Found, error)
 	// Observe reads an object and compares it with what is desired. The
-	// record's Applied, Attempted and Memo say what was sent before. check is
+	// subject's Applied, Attempted and Memo say what was sent before. check is
 	// set on a drift check.
 	Observe(ctx context.Context, want Desired, object resource.Object, check bool) (Observation, error)
 	// Create is the change that makes a new object.
@@ -70,6 +57,13 @@ type Previewer interface {
 // Generator is a Session whose object may hold a generated template.
 type Generator interface {
 	Template(ctx context.Context, object resource.Object) (string, error)
+}
+
+// StackFinder is a Session whose objects a CloudFormation stack may contain.
+type StackFinder interface {
+	// ContainingStack is the id of the live stack that has an object now, or "".
+	// It may be a nested stack. No spec need be bound.
+	ContainingStack(ctx context.Context, identifier string) (stackID string, err error)
 }
 
 // Desired is a bound spec.
@@ -108,6 +102,11 @@ type Found struct {
 // Observation is what a read showed.
 type Observation struct {
 	Missing bool
+	// Spent, with Missing, means that the object ran its course and nobody deleted it.
+	// A change set that was executed is spent, and a new spec is a new proposal.
+	Spent bool
+	// Shows searches what AWS has now. It is nil if that is not known.
+	Shows Shows
 	// Status replaces the record's status fields, unless nil. Its "warning" is also Ready's message.
 	Status resource.Fields
 	// Memo replaces the record's, unless empty.
@@ -116,6 +115,8 @@ type Observation struct {
 	Change *Change
 	// Unready says why an object is not Ready although there is no Change to make.
 	Unready *resource.Blocked
+	// IfLeft, beside a Change that undoes drift, says why the object is not Ready unless that is made.
+	IfLeft *resource.Blocked
 	// Offer is an operation that runs only if a person approves it. The
 	// resource is Ready without it.
 	Offer *Change
@@ -124,6 +125,11 @@ type Observation struct {
 	// LookAgain asks for one more Observe after this long, at no cost to the table.
 	LookAgain time.Duration
 }
+
+// Shows reports whether some value under a top-level field of the model passes a test. The test
+// sees secrets, and must keep nothing. An ignored value that AWS does not give back, such as that
+// of a write-only property or a NoEcho parameter, could be anything, and so passes.
+type Shows func(field string, test func(value string) bool) bool
 
 // Replacement is how an object that cannot be updated gives way to a new one.
 type Replacement int
@@ -176,17 +182,34 @@ type Progress struct {
 	Unchanged bool
 	// Failure ends the operation, after Next if that is set to clean up.
 	Failure *resource.Failure
+	// Vanished, with a Failure, means that somebody deleted the object during the operation.
+	Vanished bool
 	// Next is the operation's next call. With a Plan, it is made only once the
 	// plan is approved and only if the spec still stands; else its Undo is.
 	Next *resource.Request
 	Plan *resource.Plan
 }
 
-// Refusal is an error of Send that the driver has classified. The engine
-// classifies any other with awserr.
+// Refusal is an error that has been classified.
 type Refusal struct{ Failure *resource.Failure }
 
 func (r *Refusal) Error() string { return r.Failure.Message }
+
+// Classify is the failure that a session's error stands for.
+func Classify(err error) *resource.Failure {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refusal.Failure
+	}
+	return awserr.Classify(err)
+}
+
+// Destroys reports whether a change to a stack's resource removes or replaces it, or may.
+// "Dynamic" is a change that CloudFormation cannot foresee.
+func Destroys(part resource.PartChange) bool {
+	removes := part.Action == "Remove" || part.Action == "Dynamic"
+	replaces := part.Replacement == "True" || part.Replacement == "Conditional"
+	return removes || replaces
+}
 
 // NotSent is the error of a Send that failed before it made its call.
 func NotSent(err error) error {

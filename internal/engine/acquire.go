@@ -86,9 +86,6 @@ func (s *step) create(ctx context.Context, want *wanted, change driver.Change, f
 			return outcome{}, s.ownedBy(owner, op.Named)
 		}
 	}
-	if err := s.redactPlan(ctx, &change.Plan); err != nil {
-		return outcome{}, err
-	}
 	return s.start(ctx, op, change)
 }
 

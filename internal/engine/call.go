@@ -98,7 +98,7 @@ func (s *step) send(ctx context.Context) (outcome, error) {
 		return s.progress(ctx, progress)
 	}
 	setback := classify(err)
-	setback.Message, setback.At = s.redactAWS(ctx, setback.Message), s.Now()
+	setback.At = s.Now()
 	call.Doubt = call.Doubt || setback.Ambiguous
 	switch {
 	case setback.Retry == resource.RetrySoon:

@@ -118,7 +118,8 @@ func (s *step) connect(ctx context.Context, route provider.Route) error {
 	if r.Operation != nil {
 		pins = append(pins, r.Operation.Applying.Secrets)
 	}
-	s.subject = driver.Subject{Record: r, AWS: cfg, Partition: route.Partition, DefaultTags: route.DefaultTags, Vault: secret.NewVault(cfg, pins...)}
-	s.session, s.redactor = s.DriverFor(r.Key.Kind).Open(s.subject), nil
+	access := driver.Access{AWS: cfg, Partition: route.Partition, DefaultTags: route.DefaultTags, Vault: secret.NewVault(cfg, pins...), Step: s.id}
+	s.access = access
+	s.session = s.DriverFor(r.Key.Kind).Open(func() driver.Subject { return driver.NewSubject(r, access) })
 	return nil
 }

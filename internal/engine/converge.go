@@ -86,12 +86,11 @@ func (s *step) observe(ctx context.Context, want *wanted) (driver.Observation, e
 		return seen, err
 	}
 	s.look, s.check, s.lookAgain = false, false, max(s.lookAgain, seen.LookAgain)
-	if seen.Change != nil {
-		if err := s.redactPlan(ctx, &seen.Change.Plan); err != nil {
-			return seen, err
-		}
+	if seen.IfLeft != nil && r.Desired.Policy.Drift != resource.DriftCorrect {
+		seen.Change, seen.Unready = nil, seen.IfLeft
 	}
-	return seen, s.report(ctx, seen.Status, seen.Memo)
+	s.report(seen.Status, seen.Memo)
+	return seen, nil
 }
 
 // confirm ends a turn whose read showed the spec applied.

@@ -13,7 +13,7 @@ import (
 
 	"konverge/internal/bucket"
 	"konverge/internal/dispatch"
-	"konverge/internal/driver"
+	"konverge/internal/driver/redact"
 	"konverge/internal/pace"
 	"konverge/internal/provider"
 	"konverge/internal/resource"
@@ -33,7 +33,7 @@ type Engine struct {
 	Providers *provider.Providers
 	Pacer     *pace.Pacer
 	// DriverFor gives the driver of a kind.
-	DriverFor    func(kind string) driver.Driver
+	DriverFor    func(kind string) redact.Driver
 	Grace        time.Duration
 	MaxDeletions int
 	Now          func() time.Time

@@ -156,9 +156,6 @@ func (s *step) offer(ctx context.Context, want *wanted, change *driver.Change) (
 		}
 		return outcome{}, nil
 	}
-	if err := s.redactPlan(ctx, &change.Plan); err != nil {
-		return outcome{}, err
-	}
 	digest := resource.Digest([]string{r.Key.String(), want.cause(), r.Object.Identifier, resource.Digest(change.Plan)})
 	switch {
 	case r.Approval == nil || r.Approval.Digest != digest:

@@ -146,13 +146,13 @@ func (s *step) progress(ctx context.Context, p driver.Progress) (outcome, error)
 		}
 	}
 	if op.Purpose != resource.PurposeRetire {
-		if err := s.report(ctx, p.Fields, p.Memo); err != nil {
-			return outcome{}, err
-		}
+		s.report(p.Fields, p.Memo)
+	}
+	if p.Vanished && r.Desired.Policy.Drift == resource.DriftCorrect {
+		p.Failure.Reason, p.Failure.Retry = resource.Retrying, resource.RetrySoon // As if it had been deleted a moment later.
 	}
 	switch {
 	case p.Failure != nil:
-		p.Failure.Message = s.redactAWS(ctx, p.Failure.Message)
 		return s.withdraw(ctx, p.Next, p.Failure)
 	case p.Next != nil:
 		return s.proceed(ctx, *p.Next, p.Plan)
@@ -160,9 +160,6 @@ func (s *step) progress(ctx context.Context, p driver.Progress) (outcome, error)
 		return s.end(op.Failure)
 	case p.Done:
 		return s.succeeded(p.Unchanged), nil
-	}
-	if p.Message != "" && s.redactAWS(ctx, p.Message) == withheld {
-		p.Message = ""
 	}
 	s.showOperation(ctx, p.Message)
 	return outcome{poll: pollDelay(s.Now().Sub(op.Call.SavedAt), p.Wait)}, nil
@@ -209,9 +206,6 @@ func (s *step) proceed(ctx context.Context, next resource.Request, plan *resourc
 	}
 	if stale {
 		return s.withdraw(ctx, next.Undo, nil)
-	}
-	if err := s.redactPlan(ctx, plan); err != nil {
-		return outcome{}, err
 	}
 	if err := s.authorize(ctx, *plan, op.Cause, op.Call.Handle); err != nil {
 		return outcome{}, err

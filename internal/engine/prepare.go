@@ -63,7 +63,7 @@ func (s *step) prepare(ctx context.Context) (*wanted, error) {
 	s.note(desired)
 	want := &wanted{Desired: desired, applied: resource.Applied{
 		Generation: r.Generation, Model: desired.Model, Options: desired.Options, Source: desired.Source,
-		Ignored: r.Desired.Policy.IgnoreFields, Inputs: inputs, Uses: slices.Clone(s.used), Secrets: s.subject.Vault.Pins(),
+		Ignored: r.Desired.Policy.IgnoreFields, Inputs: inputs, Uses: slices.Clone(s.used), Secrets: s.access.Vault.Pins(),
 	}}
 	if resource.Digest(spec) != resource.Digest(r.Desired.Spec) {
 		want.applied.Spec = spec

@@ -124,21 +124,18 @@ func (p *preview) describeSetting(r *resource.Record) {
 // previewChange stands in for starting an operation.
 func (s *step) previewChange(ctx context.Context, op resource.Operation, change driver.Change) error {
 	p, plan := s.preview, change.Plan
-	if previewer, ok := s.session.(driver.Previewer); ok && (change.Provisional || op.Purpose == resource.PurposeReplace) {
+	if s.session.Previews() && (change.Provisional || op.Purpose == resource.PurposeReplace) {
 		object := s.record.Object
 		if op.Purpose == resource.PurposeReplace {
 			object = nil
 		}
 		var err error
-		if plan, err = previewer.Preview(ctx, s.prepared.Desired, object, resource.Digest([]string{p.id, s.record.Key.String()}), p.wait); err != nil {
+		if plan, err = s.session.Preview(ctx, s.prepared.Desired, object, resource.Digest([]string{p.id, s.record.Key.String()}), p.wait); err != nil {
 			return err
 		}
 		if op.Purpose == resource.PurposeReplace {
 			plan.Differences = slices.Concat(change.Plan.Differences, plan.Differences)
 			plan.Action, plan.Destructive, plan.Notes = change.Plan.Action, change.Plan.Destructive, slices.Concat(change.Plan.Notes, plan.Notes)
-		}
-		if err := s.redactPlan(ctx, &plan); err != nil {
-			return err
 		}
 	}
 	if op.Purpose == resource.PurposeRepair {
@@ -176,9 +173,7 @@ func (s *step) previewRemoval(ctx context.Context) error {
 			plan.Notes = append(plan.Notes, "nothing is left to delete in AWS")
 			return nil
 		}
-		if err := s.deletionPlan(ctx, change); err != nil {
-			return err
-		}
+		s.deletionPlan(change)
 		*plan = change.Plan
 	}
 	if err := s.previewHolds(ctx); err != nil {

@@ -113,7 +113,7 @@ func (s *step) resolve(ctx context.Context) (resource.Fields, []resource.Input, 
 	spec, err := manifest.Substitute(schema.Expand(r.Key.Kind, r.Desired.Spec), r.Key.Namespace, func(ref manifest.Reference) (any, error) {
 		switch ref.Source {
 		case manifest.FromAWS:
-			return map[string]string{"accountId": r.Target.AccountID, "region": r.Target.Region, "partition": s.subject.Partition}[ref.Path[0]], nil
+			return map[string]string{"accountId": r.Target.AccountID, "region": r.Target.Region, "partition": s.access.Partition}[ref.Path[0]], nil
 		case manifest.FromResource:
 			value, err := s.lookup(ctx, ref)
 			inputs = append(inputs, resource.Input{Target: ref.Target, Path: ref.Path, Digest: resource.Digest(value)})
@@ -122,7 +122,7 @@ func (s *step) resolve(ctx context.Context) (resource.Fields, []resource.Input, 
 			if strings.Contains(ref.Name, resource.Unknown) {
 				return resource.Unknown, nil
 			}
-			return s.subject.Vault.Resolve(ctx, ref)
+			return s.access.Vault.Resolve(ctx, ref)
 		}
 	})
 	if bad, ok := errors.AsType[*manifest.ReferenceError](err); ok {

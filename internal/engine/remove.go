@@ -87,9 +87,7 @@ func (s *step) delete(ctx context.Context) (outcome, error) {
 	if s.retiredIndex(object.Identifier) >= 0 {
 		op.Purpose = resource.PurposeRetire
 	}
-	if err := s.deletionPlan(ctx, &change); err != nil {
-		return outcome{}, err
-	}
+	s.deletionPlan(&change)
 	// Approval comes before order, so that one list shows a whole chain.
 	if err := s.authorize(ctx, change.Plan, op.Cause, ""); err != nil {
 		return outcome{}, err
@@ -100,15 +98,14 @@ func (s *step) delete(ctx context.Context) (outcome, error) {
 	return s.begin(ctx, op, change)
 }
 
-func (s *step) deletionPlan(ctx context.Context, change *driver.Change) error {
+func (s *step) deletionPlan(change *driver.Change) {
 	r := s.record
 	if change.Request.Action == "" && len(r.Retired) == 0 {
-		return nil
+		return
 	}
 	for _, one := range r.Objects() {
 		change.Plan.Notes = append(change.Plan.Notes, fmt.Sprintf("deletes %s %s in account %s, region %s", r.TypeName, one.Identifier, r.Target.AccountID, r.Target.Region))
 	}
-	return s.redactPlan(ctx, &change.Plan)
 }
 
 func (s *step) bury(ctx context.Context, reason resource.Reason, message string) (outcome, error) {

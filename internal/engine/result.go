@@ -80,7 +80,7 @@ func (s *step) end(failure *resource.Failure) (outcome, error) {
 func advice(key resource.Key, failure *resource.Failure) string {
 	retry := fmt.Sprintf("`konverge retry %s`", key.Short())
 	switch {
-	case failure.Retry == resource.RetrySoon || strings.Contains(failure.Message, "`konverge ") || strings.Contains(failure.Message, resource.AnnotationPrefix):
+	case failure.Retry == resource.RetrySoon || failure.Blocker.Code != "" || strings.Contains(failure.Message, resource.AnnotationPrefix):
 		return ""
 	case failure.Reason == resource.CreateOutcomeUnknown:
 		return fmt.Sprintf("; look in AWS, then name what you find in the annotation %sadopt, or run %s if there is nothing", resource.AnnotationPrefix, retry)

@@ -11,9 +11,9 @@ import (
 	"konverge/internal/awserr"
 	"konverge/internal/dispatch"
 	"konverge/internal/driver"
+	"konverge/internal/driver/redact"
 	"konverge/internal/pace"
 	"konverge/internal/resource"
-	"konverge/internal/secret"
 	"konverge/internal/store"
 )
 
@@ -27,6 +27,7 @@ var errNotRoutine = errors.New("the check found something to do")
 type step struct {
 	*Batch
 	trigger
+	id     driver.StepID
 	entry  *store.Entry
 	record *resource.Record
 	// routine is set while the step is a drift check of a Ready record.
@@ -55,15 +56,14 @@ type turnState struct {
 	// usedAll is set once used is complete, so that other links may go.
 	usedAll bool
 
-	session  driver.Session
-	subject  driver.Subject
-	redactor *secret.Redactor
+	session  *redact.Session
+	access   driver.Access
 	prepared *wanted
 }
 
 func newStep(b *Batch, entry *store.Entry, why trigger, routine bool) *step {
 	why.check = why.check || entry.CheckOwed
-	s := &step{Batch: b, trigger: why, entry: entry, record: &entry.Record, routine: routine}
+	s := &step{Batch: b, trigger: why, id: driver.NewStepID(), entry: entry, record: &entry.Record, routine: routine}
 	s.caller = s.newCaller()
 	s.newTurn()
 	return s
@@ -155,7 +155,7 @@ func (s *step) conclude(ctx context.Context, out outcome, err error) outcome {
 		return outcome{due: s.Now(), putOff: true}
 	}
 	failure := classify(err)
-	failure.Message = s.redactAWS(ctx, failure.Message)
+	failure.Message = s.redact(ctx, failure.Message)
 	s.Log.WarnContext(ctx, "step failed", "key", r.Key.String(), "error", failure.Message)
 	passing := failure.Retry == resource.RetrySoon
 	if op := r.Operation; passing && op != nil && op.Call.Handle != "" && r.Watch != "" {

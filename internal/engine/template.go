@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 
-	"konverge/internal/driver"
 	"konverge/internal/resource"
 )
 
@@ -21,9 +20,5 @@ func (e *Engine) Template(ctx context.Context, key resource.Key) (string, error)
 	if err := s.connectPinned(ctx); err != nil {
 		return "", err
 	}
-	generator, ok := s.session.(driver.Generator)
-	if !ok {
-		return "", resource.Block(resource.Error, "%s generates no template", key.Short())
-	}
-	return generator.Template(ctx, *entry.Object)
+	return s.session.Template(ctx, *entry.Object)
 }

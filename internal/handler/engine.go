@@ -7,6 +7,7 @@ import (
 	"konverge/internal/dispatch"
 	"konverge/internal/driver"
 	"konverge/internal/driver/cloudcontrol"
+	"konverge/internal/driver/redact"
 	"konverge/internal/driver/stack"
 	"konverge/internal/driver/stackset"
 	"konverge/internal/driver/template"
@@ -31,11 +32,11 @@ func (d *deployment) engine(shelf cloudcontrol.Shelf) *engine.Engine {
 		Watcher:   dispatch.NewWatcher(d.AWS, d.stateMachine),
 		Providers: provider.New(d.AWS, d.name, d.defaultRole, d.Now),
 		Pacer:     pace.New(d.store, d.Now, d.Sleep),
-		DriverFor: func(kind string) driver.Driver {
+		DriverFor: func(kind string) redact.Driver {
 			if own, ok := native[kind]; ok {
-				return own
+				return redact.Wrap(own)
 			}
-			return generic
+			return redact.Wrap(generic)
 		},
 		Grace: d.grace, MaxDeletions: d.maxDeletions, Now: d.Now, Sleep: d.Sleep, Rand: d.Rand, Log: d.log,
 	}

@@ -61,7 +61,7 @@ func RevealPast(ctx context.Context, v *Vault, sealed resource.Fields) (resource
 }
 
 func reveal[T any](ctx context.Context, v *Vault, sealed T, lenient bool) (T, error) {
-	if len(v.earlier)+len(v.resolved) == 0 {
+	if v.Empty() {
 		return sealed, nil
 	}
 	var failed error

@@ -41,7 +41,7 @@ func TestSealingHidesEverySecretAndRevealingUndoesIt(t *testing.T) {
 }
 
 func TestRedaction(t *testing.T) {
-	redactor, err := vaultOf(`p@ss "Word"`, "42", "orders").Redactor(context.Background(), "orders-db")
+	redactor, err := vaultOf(`p@ss "Word"`, "42", "orders").Redactor(context.Background(), Public{Names: []string{"orders-db"}})
 	if err != nil {
 		t.Fatal(err)
 	}

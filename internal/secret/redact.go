@@ -2,6 +2,7 @@ package secret
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"maps"
 	"net/url"
@@ -23,26 +24,44 @@ type Redactor struct {
 	// Blind is set when a secret of the record exists and may not be read, and so cannot be masked.
 	Blind bool
 
-	long  *strings.Replacer
-	short []*regexp.Regexp
-	whole map[string]bool
+	// whole are the forms of the secrets. long and short find them inside a text.
+	whole     map[string]bool
+	long      *strings.Replacer
+	short     []*regexp.Regexp
+	fragments Fragments
 }
 
-// Redactor reads every pinned secret that is still to be had. public is text
-// that anybody can see, such as a name. A secret that happens to occur in it is
-// not masked there, which would only show what the secret is.
-func (v *Vault) Redactor(ctx context.Context, public ...string) (Redactor, error) {
-	redactor, long := Redactor{whole: map[string]bool{}}, map[string]string{}
+// Public is text that anybody can see.
+type Public struct {
+	// Names may turn up anywhere. A secret that happens to occur in one is not
+	// masked there, which would only show what the secret is.
+	Names []string
+	// Texts are the rest. What a secret shares with a name or a text is not taken for a part of it.
+	Texts []string
+}
+
+// Redactor reads every pinned secret that is still to be had.
+func (v *Vault) Redactor(ctx context.Context, public Public) (Redactor, error) {
+	blind := false
 	for _, id := range slices.Sorted(maps.Keys(v.earlier)) {
 		_, err := v.value(ctx, id)
 		if err != nil && !lost(err) {
 			return Redactor{}, err
 		}
-		redactor.Blind = redactor.Blind || err != nil && !errors.Is(err, errMissing)
+		forbidden := err != nil && !errors.Is(err, errMissing)
+		blind = blind || forbidden
 	}
-	for _, value := range v.values {
+	redactor := newRedactor(slices.Collect(maps.Values(v.values)), public)
+	redactor.Blind = blind
+	return redactor, nil
+}
+
+func newRedactor(values []string, public Public) Redactor {
+	redactor := Redactor{whole: map[string]bool{}, fragments: NewFragments(values, slices.Concat(public.Names, public.Texts))}
+	long := map[string]string{}
+	for _, value := range values {
 		for _, form := range echoes(value) {
-			if form == "" || slices.Contains(public, form) {
+			if form == "" || slices.Contains(public.Names, form) {
 				continue
 			}
 			redactor.whole[form] = true
@@ -51,19 +70,20 @@ func (v *Vault) Redactor(ctx context.Context, public ...string) (Redactor, error
 				continue
 			}
 			word := regexp.MustCompile(`(^|[^\pL\pN-])` + regexp.QuoteMeta(strings.ToValidUTF8(form, "?")) + `($|[^\pL\pN-])`)
-			if !slices.ContainsFunc(public, word.MatchString) {
+			if !slices.ContainsFunc(public.Names, word.MatchString) {
 				redactor.short = append(redactor.short, word)
 			}
 		}
 	}
-	secrets := slices.Collect(maps.Keys(long))
-	for _, text := range public {
-		if slices.ContainsFunc(secrets, func(form string) bool { return strings.Contains(text, form) }) {
-			long[text] = text
+	forms := slices.Collect(maps.Keys(long))
+	// The mask counts as a name, so that a text can be masked twice.
+	for _, name := range append(slices.Clip(public.Names), resource.Mask) {
+		if slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(name, form) }) {
+			long[name] = name
 		}
 	}
 	redactor.long = longestFirst(long)
-	return redactor, nil
+	return redactor
 }
 
 // echoes are the forms in which a service may give a value back.
@@ -72,6 +92,9 @@ func echoes(value string) []string {
 	forms := []string{
 		value, strings.TrimSpace(value), inJSON(value), inJSON(inJSON(value)), url.QueryEscape(value), url.PathEscape(value),
 		strings.ToLower(value), strings.ToUpper(value),
+	}
+	if len(value) >= shortSecret {
+		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(value)))
 	}
 	if fields, err := resource.Decode[resource.Fields]([]byte(value)); err == nil {
 		resource.AnyString(fields, func(part string) bool {
@@ -89,6 +112,7 @@ func (r Redactor) Text(text string) string {
 	if r.long != nil {
 		text = r.long.Replace(text)
 	}
+	text = r.fragments.Mask(text)
 	for _, word := range r.short {
 		text = word.ReplaceAllString(text, "${1}"+resource.Mask+"${2}")
 	}

@@ -47,6 +47,9 @@ func NewVault(cfg aws.Config, earlier ...map[string]resource.SecretPin) *Vault {
 	return v
 }
 
+// Empty reports whether the vault knows of no secret, as a nil one does not.
+func (v *Vault) Empty() bool { return v == nil || len(v.earlier)+len(v.resolved) == 0 }
+
 // Pins are the secrets that Resolve has met.
 func (v *Vault) Pins() map[string]resource.SecretPin { return maps.Clone(v.resolved) }
 

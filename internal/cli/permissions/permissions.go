@@ -94,6 +94,8 @@ func (b *Builder) Add(document manifest.Document, template []byte) {
 			typeName, _ = b.Catalog.TypeName(key.Kind)
 		}
 		b.allowCloudFormation("*", "DescribeType CreateResource GetResource UpdateResource ListResources GetResourceRequestStatus")
+		// These tell whether a stack contains the object, and that may be any stack.
+		b.allowCloudFormation("*", "DescribeStackResources ListStackResources")
 		if deletes {
 			b.allowCloudFormation("*", "DeleteResource")
 		}

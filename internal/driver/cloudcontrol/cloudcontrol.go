@@ -35,9 +35,9 @@ type Driver struct {
 func New(shelf Shelf, now func() time.Time) *Driver { return &Driver{shelf: shelf, now: now} }
 
 // Open starts a session.
-func (d *Driver) Open(subject driver.Subject) driver.Session {
+func (d *Driver) Open(subject *driver.Subject) driver.Session {
 	generic := &session{Driver: d, Subject: subject, client: cloudcontrol.NewFromConfig(subject.AWS)}
-	if quirk, ok := quirks[subject.Record.TypeName]; ok {
+	if quirk, ok := quirks[subject.TypeName]; ok {
 		return quirk(generic)
 	}
 	return generic
@@ -64,12 +64,14 @@ var quirks = map[string]func(*session) driver.Session{
 
 type session struct {
 	*Driver
-	driver.Subject
+	*driver.Subject
 	client *cloudcontrol.Client
 	// typ, ignored and own, the model without default tags, are set by Bind.
 	own     resource.Fields
 	typ     *schema.Type
 	ignored []schema.Path
+	// options are those of the bound spec.
+	options map[string]string
 	// found is what Observe read, if anything.
 	found *live
 }
@@ -79,13 +81,13 @@ func (s *session) cloudFormation() *cloudformation.Client { return cloudformatio
 // settled reports whether the record is as a clean check left it, so that
 // status fields which only our own writes change need not be read again.
 func (s *session) settled(seen driver.Observation) bool {
-	return s.Record.Ready() && seen.Change == nil
+	return s.Ready && seen.Change == nil
 }
 
 // keep carries status fields over from the last read.
 func (s *session) keep(status resource.Fields, names ...string) {
 	for _, name := range names {
-		if value, ok := s.Record.Status.Fields[name]; ok {
+		if value, ok := s.LastStatus[name]; ok {
 			status[name] = value
 		}
 	}
@@ -100,7 +102,7 @@ func (s *session) Bind(ctx context.Context, spec resource.Fields) (driver.Desire
 		// The spec may use a property that is newer than our copy of the schema.
 		want, err = s.bind(ctx, spec, schemaFresh)
 	}
-	if blocked := invalid(err); blocked != nil && s.private() && s.now().Sub(s.Record.State.Since) < time.Hour {
+	if blocked := invalid(err); blocked != nil && s.private() && s.now().Sub(s.StateSince) < time.Hour {
 		err = blocked.Within(registryRecheck) // Its next version may be in the same push.
 	}
 	return want, err
@@ -114,7 +116,7 @@ func invalid(err error) *resource.Blocked {
 }
 
 func (s *session) bind(ctx context.Context, spec resource.Fields, maxAge time.Duration) (driver.Desired, error) {
-	kind, declared := s.Record.Key.Kind, s.Record.Desired
+	kind, declared := s.Key.Kind, s.Manifest
 	options := schema.BindOptions{Opaque: opaque}
 	var version string
 	if kind == schema.KindCloudControl {
@@ -160,6 +162,7 @@ func (s *session) bind(ctx context.Context, spec resource.Fields, maxAge time.Du
 	if bound.RoleARN != "" || version != "" {
 		want.Options = map[string]string{optionRole: bound.RoleARN, optionVersion: version}
 	}
+	s.options = want.Options
 	return want, nil
 }
 
@@ -175,10 +178,10 @@ func (s *session) updatable() bool { return s.typ.Has("update") && s.typ.Has("re
 
 func (s *session) ignoredPaths() ([]schema.Path, error) {
 	var paths []schema.Path
-	for _, field := range s.Record.Desired.Policy.IgnoreFields {
+	for _, field := range s.Manifest.IgnoreFields {
 		path, ok := s.typ.ModelPath(strings.TrimPrefix(strings.TrimPrefix(field, "spec."), "desiredState."))
 		if !ok {
-			return nil, s.Record.Desired.InvalidField("metadata.annotations."+resource.AnnotationPrefix+"ignore-fields", "%s has no field %q", s.typ.Name, field)
+			return nil, s.Manifest.InvalidField("metadata.annotations."+resource.AnnotationPrefix+"ignore-fields", "%s has no field %q", s.typ.Name, field)
 		}
 		paths = append(paths, path)
 	}

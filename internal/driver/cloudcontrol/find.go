@@ -36,7 +36,7 @@ type live struct {
 // read returns nil for an object that does not exist.
 func (s *session) read(ctx context.Context, identifier string, options map[string]string) (*live, error) {
 	out, err := s.client.GetResource(ctx, &cloudcontrol.GetResourceInput{
-		TypeName: &s.Record.TypeName, Identifier: &identifier, RoleArn: optional(options[optionRole]), TypeVersionId: optional(options[optionVersion]),
+		TypeName: &s.TypeName, Identifier: &identifier, RoleArn: optional(options[optionRole]), TypeVersionId: optional(options[optionVersion]),
 	})
 	if awserr.Is(err, "ResourceNotFoundException") {
 		return nil, nil
@@ -186,12 +186,12 @@ func (s *session) listUnlessTooMany(ctx context.Context, options map[string]stri
 
 func (s *session) list(ctx context.Context, options map[string]string) (identifiers []string, whole bool, err error) {
 	pages := cloudcontrol.NewListResourcesPaginator(s.client, &cloudcontrol.ListResourcesInput{
-		TypeName: &s.Record.TypeName, MaxResults: aws.Int32(100), RoleArn: optional(options[optionRole]), TypeVersionId: optional(options[optionVersion]),
+		TypeName: &s.TypeName, MaxResults: aws.Int32(100), RoleArn: optional(options[optionRole]), TypeVersionId: optional(options[optionVersion]),
 	})
 	for n := 0; n < maxPages && len(identifiers) < maxListed && pages.HasMorePages(); n++ {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, false, fmt.Errorf("list %s: %w", s.Record.TypeName, err)
+			return nil, false, fmt.Errorf("list %s: %w", s.TypeName, err)
 		}
 		for _, description := range page.ResourceDescriptions {
 			identifiers = append(identifiers, aws.ToString(description.Identifier))

@@ -8,6 +8,7 @@ import (
 
 	"konverge/internal/diff"
 	"konverge/internal/driver"
+	"konverge/internal/manifest"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
 	"konverge/internal/secret"
@@ -25,7 +26,7 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 	if !s.typ.Has("read") {
 		// What was sent is all that can be known.
 		in.Live = in.Applied
-		change, err := s.change(want, object, in)
+		change, err := s.change(ctx, want, object, in)
 		return driver.Observation{Change: change, DriftUnknown: true}, err
 	}
 	found, err := s.read(ctx, object.Identifier, want.Options)
@@ -39,8 +40,22 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 		return driver.Observation{Missing: true}, nil
 	}
 	in.Live, s.found = found.model, found
-	change, err := s.change(want, object, in)
-	return driver.Observation{Status: s.status(found.model), Change: change}, err
+	change, err := s.change(ctx, want, object, in)
+	return driver.Observation{Status: s.status(found.model), Change: change, Shows: s.shows(found.model)}, err
+}
+
+func (s *session) shows(model resource.Fields) driver.Shows {
+	return func(field string, test func(string) bool) bool {
+		found := slices.ContainsFunc(s.ignored, func(path schema.Path) bool {
+			return path[0] == field && path.Covered(s.typ.WriteOnly)
+		})
+		resource.MapLeaves(model[field], func(_ []string, leaf any) any {
+			text, _ := manifest.Text(leaf)
+			found = found || test(text)
+			return nil
+		})
+		return found
+	}
 }
 
 func (s *session) comparison(ctx context.Context, want driver.Desired) (in diff.Input, err error) {
@@ -48,7 +63,7 @@ func (s *session) comparison(ctx context.Context, want driver.Desired) (in diff.
 	if in.Desired, err = secret.Reveal(ctx, s.Vault, want.Model); err != nil {
 		return in, err
 	}
-	if applied := s.Record.Applied; applied != nil {
+	if applied := s.Applied; applied != nil {
 		if in.Applied, err = secret.RevealPast(ctx, s.Vault, applied.Model); err != nil {
 			return in, err
 		}
@@ -56,7 +71,7 @@ func (s *session) comparison(ctx context.Context, want driver.Desired) (in diff.
 			in.Applied = resource.Fields{} // nil would mean an adoption.
 		}
 	}
-	in.Attempted, err = secret.RevealPast(ctx, s.Vault, s.Record.Attempted)
+	in.Attempted, err = secret.RevealPast(ctx, s.Vault, s.Attempted)
 	return in, err
 }
 
@@ -64,7 +79,7 @@ func (s *session) comparison(ctx context.Context, want driver.Desired) (in diff.
 // what was written, not with what is wanted now: a stale read can match a spec
 // that has been changed back.
 func (s *session) lagging(found *live, in diff.Input) (*resource.Blocked, bool) {
-	written, failure := s.Record.Written, s.Record.Failure
+	written, failure := s.Written, s.Failure
 	if written == nil && found == nil && failure != nil && failure.Verb == resource.VerbCreate {
 		written = &resource.Written{Verb: resource.VerbCreate, At: failure.At}
 	}
@@ -85,14 +100,14 @@ func (s *session) lagging(found *live, in diff.Input) (*resource.Blocked, bool) 
 	return resource.Block(reason, "waiting for a read to show the change").After(min(max(age, time.Second), readLag-age)), true
 }
 
-func (s *session) change(want driver.Desired, object resource.Object, in diff.Input) (*driver.Change, error) {
+func (s *session) change(ctx context.Context, want driver.Desired, object resource.Object, in diff.Input) (*driver.Change, error) {
 	result := diff.Compare(s.typ, in)
 	if len(result.Changes) == 0 {
 		return nil, nil
 	}
 	change := &driver.Change{Plan: resource.Plan{Action: resource.ActionUpdate}}
 	// Only AWS can say whether a conditional change is one that it can make.
-	refused := s.Record.Failure != nil && s.Record.Failure.Reason == resource.UpdateNotSupported && reflect.DeepEqual(s.Record.Attempted, want.Model)
+	refused := s.Failure != nil && s.Failure.Reason == resource.UpdateNotSupported && reflect.DeepEqual(s.Attempted, want.Model)
 	tags, _ := s.typ.TagPath()
 	var fixed []diff.Change
 	for _, one := range result.Changes {
@@ -104,11 +119,14 @@ func (s *session) change(want driver.Desired, object resource.Object, in diff.In
 		}
 		isTag := len(tags) > 0 && tags.Covers(one.Path)
 		change.Plan.Destructive = change.Plan.Destructive || one.Recreation != diff.Never || one.Action == diff.Remove && !isTag
+		if one.Empties && !isTag {
+			change.Plan.DropsSetting = true
+		}
 		change.Plan.Differences = append(change.Plan.Differences, s.difference(one))
 	}
 	if len(fixed) > 0 {
 		change.Plan.Action, change.Replace = resource.ActionReplace, s.replacement(want, object, fixed)
-		return change, s.unlessAsked(want, fixed, in)
+		return change, s.unlessAsked(ctx, want, fixed, in)
 	}
 	patch, err := resource.Decode[[]resource.Fields](resource.Encode(result.Patch))
 	for _, op := range patch {
@@ -148,8 +166,8 @@ func (s *session) givesAForm(model resource.Fields) bool {
 
 // unlessAsked refuses to replace an object over a difference that no edit made,
 // such as AWS spelling a create-only value its own way.
-func (s *session) unlessAsked(want driver.Desired, fixed []diff.Change, in diff.Input) error {
-	if r := s.Record; r.Applied == nil || r.Applied.Digest == want.Digest && r.Attempted == nil {
+func (s *session) unlessAsked(ctx context.Context, want driver.Desired, fixed []diff.Change, in diff.Input) error {
+	if s.Applied == nil || s.Unchanged(want) {
 		return nil // The engine replaces neither on adoption nor for drift.
 	}
 	var differences []resource.Difference
@@ -165,7 +183,7 @@ func (s *session) unlessAsked(want driver.Desired, fixed []diff.Change, in diff.
 		differences = append(differences, s.difference(one))
 	}
 	return resource.Block(resource.UpdateNotSupported, "AWS differs where it cannot be updated, though the spec has not changed there (%s); match AWS's value, or list the field in %signore-fields",
-		resource.Summarize(differences), resource.AnnotationPrefix)
+		s.Shorten.Summary(ctx, differences), resource.AnnotationPrefix)
 }
 
 // replacement deletes first only when the two could not exist side by side.
@@ -196,7 +214,7 @@ func (s *session) Create(_ context.Context, want driver.Desired) (driver.Change,
 // Delete implements driver.Session.
 func (s *session) Delete(context.Context, resource.Object) (*driver.Change, error) {
 	var options map[string]string
-	if applied := s.Record.Applied; applied != nil {
+	if applied := s.Applied; applied != nil {
 		options = applied.Options
 	}
 	return &driver.Change{Plan: resource.Plan{Action: resource.ActionDelete, Destructive: true}, Request: request(actionDelete, payload{Options: options})}, nil

@@ -107,7 +107,7 @@ func (a association) Observe(ctx context.Context, want driver.Desired, object re
 	age := a.now().Sub(aws.ToTime(out.AssociationDescription.LastUpdateAssociationDate))
 	recheck := min(max(age/8, time.Second), 25*time.Second)
 	timeout, waits := want.Options[optionWait]
-	if !waits || seen.Change != nil || a.Record.Memo == status.Version {
+	if !waits || seen.Change != nil || a.Memo == status.Version {
 		if status.Overview.Status == "Pending" && age < followRun && !check && runsNow(want.Model) {
 			seen.LookAgain = max(recheck, age/2)
 		}
@@ -133,8 +133,7 @@ func (a association) Observe(ctx context.Context, want driver.Desired, object re
 
 // onlyDefaultTags reports whether a plan changes nothing but tags that the spec itself neither has nor has just dropped.
 func (a association) onlyDefaultTags(plan resource.Plan) bool {
-	r := a.Record
-	edited := r.Applied != nil && r.Applied.Generation != r.Generation
+	edited := a.Applied != nil && a.Applied.Generation != a.Generation
 	return !slices.ContainsFunc(plan.Differences, func(difference resource.Difference) bool {
 		key, isTag := a.tagKey(difference)
 		if difference.Change == "Remove" {
@@ -157,7 +156,7 @@ func tagsOf(model resource.Fields) (pairs [][2]string) {
 }
 
 func (a association) runsOf(object resource.Object, described *types.AssociationDescription) runs {
-	target := a.Record.Target
+	target := a.Target
 	status := runs{
 		ARN:     fmt.Sprintf("arn:%s:ssm:%s:%s:association/%s", a.Partition, target.Region, target.AccountID, object.Identifier),
 		Version: aws.ToString(described.AssociationVersion), LastRun: described.LastExecutionDate, LastSuccess: described.LastSuccessfulExecutionDate,

@@ -42,8 +42,8 @@ func (c changeSet) Observe(ctx context.Context, want driver.Desired, object reso
 	if err != nil {
 		return driver.Observation{}, err
 	}
-	if applied := c.Record.Applied; spent(set) && applied != nil && applied.Digest != want.Digest {
-		return driver.Observation{Missing: true}, nil // A new spec is a new proposal.
+	if applied := c.Applied; spent(set) && applied != nil && applied.Digest != want.Digest {
+		return driver.Observation{Missing: true, Spent: true}, nil // A new spec is a new proposal.
 	}
 	if spent(set) {
 		return c.afterwards(set), nil
@@ -74,7 +74,7 @@ func (c changeSet) Observe(ctx context.Context, want driver.Desired, object reso
 // afterwards is the state of a change set that has been executed or superseded.
 func (c changeSet) afterwards(set *cloudformation.DescribeChangeSetOutput) driver.Observation {
 	seen := driver.Observation{Status: resource.Fields{}}
-	maps.Copy(seen.Status, c.Record.Status.Fields)
+	maps.Copy(seen.Status, c.LastStatus)
 	last, _ := seen.Status["executionStatus"].(string)
 	status := types.ExecutionStatus(last)
 	if set != nil {
@@ -105,7 +105,7 @@ func (c changeSet) Delete(ctx context.Context, object resource.Object) (*driver.
 		return leaves("it has been executed or superseded, and the stack is left as it is"), nil
 	}
 	change, err := c.session.Delete(ctx, object)
-	if applied := c.Record.Applied; err == nil && applied != nil && applied.Model["ChangeSetType"] == "CREATE" {
+	if applied := c.Applied; err == nil && applied != nil && applied.Model["ChangeSetType"] == "CREATE" {
 		change.Plan.Notes = append(change.Plan.Notes, "the empty stack "+aws.ToString(set.StackName)+" stays in REVIEW_IN_PROGRESS, since other change sets may be on it")
 	}
 	return change, err
@@ -118,7 +118,7 @@ func (c changeSet) Send(ctx context.Context, op *resource.Operation) (driver.Pro
 	}
 	in := &cloudformation.ExecuteChangeSetInput{ChangeSetName: &op.Object.Identifier, ClientRequestToken: &op.Call.Token}
 	// AWS documents the default as true, and refuses either value beside OnStackFailure.
-	if applied := c.Record.Applied; applied != nil && applied.Model["OnStackFailure"] == nil {
+	if applied := c.Applied; applied != nil && applied.Model["OnStackFailure"] == nil {
 		in.DisableRollback = aws.Bool(false)
 	}
 	_, err := c.cloudFormation().ExecuteChangeSet(ctx, in, func(o *cloudformation.Options) { o.RetryMaxAttempts = 1 })

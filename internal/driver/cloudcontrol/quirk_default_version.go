@@ -28,7 +28,7 @@ type defaultVersion struct {
 }
 
 func newDefaultVersion(s *session) driver.Session {
-	family := strings.TrimSuffix(strings.TrimPrefix(s.Record.TypeName, "AWS::CloudFormation::"), "DefaultVersion")
+	family := strings.TrimSuffix(strings.TrimPrefix(s.TypeName, "AWS::CloudFormation::"), "DefaultVersion")
 	return defaultVersion{s, strings.ToLower(family)}
 }
 
@@ -38,7 +38,7 @@ func (d defaultVersion) versionARN(model resource.Fields) string {
 	if arn := cmp.Or(text("TypeVersionArn"), text("Arn")); arn != "" {
 		return arn
 	}
-	target, name := d.Record.Target, strings.ReplaceAll(cmp.Or(text("TypeName"), text("ModuleName")), "::", "-")
+	target, name := d.Target, strings.ReplaceAll(cmp.Or(text("TypeName"), text("ModuleName")), "::", "-")
 	return fmt.Sprintf("arn:%s:cloudformation:%s:%s:type/%s/%s/%s", d.Partition, target.Region, target.AccountID, d.family, name, text("VersionId"))
 }
 
@@ -76,9 +76,9 @@ func (d defaultVersion) Observe(ctx context.Context, want driver.Desired, object
 	if d.family == "module" {
 		seen.Status["arn"] = current
 	}
-	switch written := d.Record.Written; {
+	switch written := d.Written; {
 	case current == wanted:
-	case written != nil && d.now().Sub(written.At) < readLag && current != d.versionARN(d.Record.Applied.Model):
+	case written != nil && d.now().Sub(written.At) < readLag && current != d.versionARN(d.Applied.Model):
 		seen.Unready = resource.Block(resource.Updating, "waiting for a read to show the change").After(2 * time.Second)
 	default:
 		change, err := d.Create(ctx, want)

@@ -31,11 +31,11 @@ func (g generatedTemplate) Observe(ctx context.Context, want driver.Desired, obj
 	status := types.GeneratedTemplateStatus(text)
 	if status != types.GeneratedTemplateStatusComplete && status != types.GeneratedTemplateStatusFailed {
 		// It cannot be updated meanwhile, either.
-		recheck := min(max(g.now().Sub(g.Record.State.Since)/8, time.Second), 25*time.Second)
+		recheck := min(max(g.now().Sub(g.StateSince)/8, time.Second), 25*time.Second)
 		seen.Change, seen.Unready = nil, resource.Block(resource.Creating, "AWS is generating it: %s", status).After(recheck)
 		return seen, nil
 	}
-	if g.settled(seen) && status == types.GeneratedTemplateStatusComplete && seen.Status["lastUpdatedTime"] == g.Record.Status.Fields["lastUpdatedTime"] {
+	if g.settled(seen) && status == types.GeneratedTemplateStatusComplete && seen.Status["lastUpdatedTime"] == g.LastStatus["lastUpdatedTime"] {
 		g.keep(seen.Status, "warnings")
 		return seen, nil
 	}

@@ -22,7 +22,7 @@ func (h hookConfig) Find(ctx context.Context, query driver.Query) (driver.Found,
 	if query.Identifier != "" {
 		return h.session.Find(ctx, query)
 	}
-	model, target := query.Desired.Model, h.Record.Target
+	model, target := query.Desired.Model, h.Target
 	name, _ := model["TypeName"].(string)
 	if arn, ok := model["TypeArn"].(string); ok {
 		name = path.Base(arn)

@@ -36,7 +36,7 @@ func (d document) Observe(ctx context.Context, want driver.Desired, object resou
 			}
 		}
 	}
-	if d.settled(seen) || d.Record.Key.Kind == schema.KindCloudControl {
+	if d.settled(seen) || d.Key.Kind == schema.KindCloudControl {
 		d.keep(seen.Status, "documentVersion", "status")
 		return seen, nil
 	}
@@ -59,7 +59,7 @@ func (p parameter) Observe(ctx context.Context, want driver.Desired, object reso
 	if err != nil || p.found == nil {
 		return seen, err
 	}
-	if p.settled(seen) || p.Record.Key.Kind == schema.KindCloudControl {
+	if p.settled(seen) || p.Key.Kind == schema.KindCloudControl {
 		p.keep(seen.Status, "arn", "version")
 		return seen, nil
 	}

@@ -32,7 +32,7 @@ func (v version) Observe(ctx context.Context, want driver.Desired, object resour
 	seen, err := v.session.Observe(ctx, want, object, check)
 	if change := seen.Change; change != nil {
 		change.Plan.Notes = append(change.Plan.Notes, fmt.Sprintf(
-			"registers a new version; the last %d that this resource registered are kept, and older ones are deregistered once the default has moved", v.Record.Desired.Policy.KeepVersions))
+			"registers a new version; the last %d that this resource registered are kept, and older ones are deregistered once the default has moved", v.KeepVersions))
 	}
 	return seen, err
 }
@@ -66,7 +66,7 @@ func (v version) Delete(ctx context.Context, object resource.Object) (*driver.Ch
 				exists, isDefault = true, aws.ToBool(summary.IsDefaultVersion)
 				continue
 			}
-			if others++; !slices.ContainsFunc(v.Record.Objects(), func(own resource.Object) bool { return own.Identifier == arn }) {
+			if others++; !slices.ContainsFunc(v.Objects, func(own resource.Object) bool { return own.Identifier == arn }) {
 				foreign++
 			}
 		}

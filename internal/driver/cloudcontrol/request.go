@@ -83,7 +83,7 @@ func (s *session) Send(ctx context.Context, op *resource.Operation) (driver.Prog
 
 func (s *session) call(ctx context.Context, op *resource.Operation, document string, options map[string]string) (*types.ProgressEvent, error) {
 	once := func(o *cloudcontrol.Options) { o.RetryMaxAttempts = 1 }
-	typeName, identifier, token := &s.Record.TypeName, &op.Object.Identifier, &op.Call.Token
+	typeName, identifier, token := &s.TypeName, &op.Object.Identifier, &op.Call.Token
 	role, version := optional(options[optionRole]), optional(options[optionVersion])
 	switch op.Call.Action {
 	case actionCreate:

@@ -37,7 +37,7 @@ type Shelf interface {
 type schemaKey struct{ account, region, typeName, version string }
 
 func (s *session) schemaKey(version string) schemaKey {
-	return schemaKey{s.Record.Target.AccountID, s.Record.Target.Region, s.Record.TypeName, version}
+	return schemaKey{s.Target.AccountID, s.Target.Region, s.TypeName, version}
 }
 
 type cachedSchema struct {
@@ -48,8 +48,7 @@ type cachedSchema struct {
 
 // schema asks the target account and region, which is the authority.
 func (s *session) schema(ctx context.Context, version string, maxAge time.Duration) (*schema.Type, error) {
-	r := s.Record
-	if s.private() && !r.Ready() {
+	if s.private() && !s.Ready {
 		maxAge = schemaFresh
 	}
 	slot, _ := s.schemas.LoadOrStore(s.schemaKey(version), &cachedSchema{})
@@ -63,22 +62,21 @@ func (s *session) schema(ctx context.Context, version string, maxAge time.Durati
 		}
 		typ, err := schema.ParseShared([]byte(text))
 		if err != nil {
-			return nil, resource.Block(resource.Error, "the schema of %s cannot be read: %v", r.TypeName, err)
+			return nil, resource.Block(resource.Error, "the schema of %s cannot be read: %v", s.TypeName, err)
 		}
 		cached.typ, cached.at = typ, at
 	}
 	if !cached.typ.Provisionable() {
-		return nil, r.Desired.InvalidField("kind", "Cloud Control cannot manage %s; put it in a CloudFormationStack", r.TypeName)
+		return nil, s.Manifest.InvalidField("kind", "Cloud Control cannot manage %s; put it in a CloudFormationStack", s.TypeName)
 	}
 	return cached.typ, nil
 }
 
-func (s *session) private() bool { return !strings.HasPrefix(s.Record.TypeName, "AWS::") }
+func (s *session) private() bool { return !strings.HasPrefix(s.TypeName, "AWS::") }
 
 // fetchSchema also returns when the registry gave it.
 func (s *session) fetchSchema(ctx context.Context, version string, maxAge time.Duration) (string, time.Time, error) {
-	r := s.Record
-	name, shelved := r.Target.AccountID+"#"+r.Target.Region+"#"+r.TypeName, !s.private() && version == ""
+	name, shelved := s.Target.AccountID+"#"+s.Target.Region+"#"+s.TypeName, !s.private() && version == ""
 	if shelved {
 		text, at, err := s.shelf.Schema(ctx, name)
 		if err == nil && text != "" && s.now().Sub(at) < maxAge {
@@ -94,17 +92,16 @@ func (s *session) fetchSchema(ctx context.Context, version string, maxAge time.D
 }
 
 func (s *session) describe(ctx context.Context, version string) (string, error) {
-	r := s.Record
 	out, err := s.cloudFormation().DescribeType(ctx, &cloudformation.DescribeTypeInput{
-		Type: types.RegistryTypeResource, TypeName: &r.TypeName, VersionId: optional(version),
+		Type: types.RegistryTypeResource, TypeName: &s.TypeName, VersionId: optional(version),
 	})
 	if awserr.Is(err, "TypeNotFoundException") || err == nil && out.DeprecatedStatus == types.DeprecatedStatusDeprecated {
 		// Another manifest of the same push may be registering it.
 		return "", resource.Block(resource.ReferenceNotReady, "waiting for type %s, which is not in the registry of %s in %s; check its name, or register or activate it",
-			r.TypeName, r.Target.AccountID, r.Target.Region).Within(registryRecheck)
+			s.TypeName, s.Target.AccountID, s.Target.Region).Within(registryRecheck)
 	}
 	if err != nil {
-		return "", fmt.Errorf("read the schema of %s: %w", r.TypeName, err)
+		return "", fmt.Errorf("read the schema of %s: %w", s.TypeName, err)
 	}
 	return aws.ToString(out.Schema), nil
 }

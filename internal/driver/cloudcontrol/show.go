@@ -12,7 +12,7 @@ import (
 // hidden lists what may not be shown, whatever its value.
 func (s *session) hidden() []schema.Path {
 	paths := slices.Clone(s.typ.Sensitive())
-	for _, path := range s.Record.SecretPaths {
+	for _, path := range s.SecretPaths {
 		paths = append(paths, path)
 	}
 	return paths
@@ -44,7 +44,7 @@ func (s *session) difference(one diff.Change) resource.Difference {
 	if one.WriteOnly && one.Action != diff.Add {
 		difference.Found = resource.Mask
 	}
-	if s.Record.Key.Kind == schema.KindCloudControl {
+	if s.Key.Kind == schema.KindCloudControl {
 		difference.Path = "desiredState." + strings.Join(one.Path, ".")
 	} else {
 		difference.Found, difference.Wanted = s.spelled(difference.Found, one.Path), s.spelled(difference.Wanted, one.Path)
@@ -82,7 +82,7 @@ func (s *session) spelled(value any, at schema.Path) any {
 func (s *session) status(model resource.Fields) resource.Fields {
 	masked, _ := mask(model, nil, s.hidden()).(resource.Fields)
 	status := s.typ.Status(masked)
-	if s.Record.Key.Kind == schema.KindCloudControl {
+	if s.Key.Kind == schema.KindCloudControl {
 		status["properties"] = masked
 	}
 	return status

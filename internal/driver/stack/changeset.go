@@ -75,7 +75,7 @@ func (s *session) changeSetInput(ctx context.Context, model resource.Fields, c c
 		return nil, err
 	}
 	in := &cloudformation.CreateChangeSetInput{
-		StackName: &wanted.StackName, ChangeSetName: &name, ChangeSetType: types.ChangeSetTypeUpdate, Description: new("konverge: " + s.Record.Key.String()),
+		StackName: &wanted.StackName, ChangeSetName: &name, ChangeSetType: types.ChangeSetTypeUpdate, Description: new("konverge: " + s.Key.String()),
 		TemplateBody: source.Body, TemplateURL: source.URL, Capabilities: wanted.Capabilities, RoleARN: wanted.RoleARN,
 		NotificationARNs: wanted.NotificationARNs, RollbackConfiguration: wanted.RollbackConfiguration,
 		IncludeNestedStacks: aws.Bool(true), ImportExistingResources: wanted.ImportExistingResources,
@@ -234,7 +234,7 @@ func (s *session) pollChangeSet(ctx context.Context, op *resource.Operation, c c
 	case set.empty() || set.Status == types.ChangeSetStatusCreateComplete && set.ExecutionStatus == types.ExecutionStatusAvailable:
 		return s.review(ctx, op, c, set)
 	case set.Status == types.ChangeSetStatusFailed:
-		message := "the change set failed: " + s.veil(op.Applying.Model, set.Parameters).text(aws.ToString(set.StatusReason))
+		message := "the change set failed: " + s.masker(op.Applying.Model, set.Parameters).message(aws.ToString(set.StatusReason))
 		return driver.Progress{Failure: &resource.Failure{Reason: resource.Error, Message: message, Retry: resource.RetryNever}, Next: discard(id)}, nil
 	case strings.HasPrefix(string(set.ExecutionStatus), "EXECUTE_"):
 		return retrySoon("the change set was executed outside konverge", nil), nil
@@ -247,7 +247,7 @@ func (s *session) review(ctx context.Context, op *resource.Operation, c call, se
 	next := call{StackID: op.Object.Identifier, RevertDrift: c.RevertDrift}
 	var undo *resource.Request
 	if set != nil {
-		next.ChangeSetID, next.NoEcho = aws.ToString(set.ChangeSetId), sortedKeys(newVeil(set.Parameters).parameters)
+		next.ChangeSetID, next.NoEcho = aws.ToString(set.ChangeSetId), sortedKeys(newMasker(set.Parameters).parameters)
 		undo = discard(next.ChangeSetID)
 	}
 	var live *types.Stack
@@ -268,7 +268,7 @@ func (s *session) review(ctx context.Context, op *resource.Operation, c call, se
 	}
 	if c.Create {
 		// The engine deletes a replaced stack on the strength of this approval.
-		for _, old := range s.Record.Retired {
+		for _, old := range s.Retired {
 			plan.Action, plan.Destructive, plan.Notes = resource.ActionReplace, true, append(plan.Notes, "it replaces "+old.Identifier+", with all that is in it")
 		}
 	}

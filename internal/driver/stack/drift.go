@@ -27,20 +27,21 @@ const (
 // observeDrift looks at a stack whose spec is the one last applied. It keeps no
 // state of its own: the stack tells of its last detection.
 func (s *session) observeDrift(ctx context.Context, seen *driver.Observation, live *types.Stack, want driver.Desired, check bool) error {
-	r, next := s.Record, s.update(live, want)
+	next := s.update(live, want)
 	wanted, err := s.reveal(ctx, want.Model)
 	if err != nil {
 		return err
 	}
-	differences, _, err := s.settings(ctx, live, wanted)
+	settings, err := s.settings(ctx, live, wanted)
 	if err != nil {
 		return err
 	}
+	differences := settings.differences
 	// A new template or NoEcho value shows in nothing but the time.
-	updatedByHand := r.Memo != "" && r.Memo != memo(lastUpdate(live))
+	updatedByHand := s.Memo != "" && s.Memo != memo(lastUpdate(live))
 	if updatedByHand {
 		differences = slices.Concat(s.visibleEdits(live, wanted, want.Model), differences,
-			[]resource.Difference{{Path: "lastUpdatedTime", Change: "Modify", Found: memo(lastUpdate(live)), Wanted: r.Memo}})
+			[]resource.Difference{{Path: "lastUpdatedTime", Change: "Modify", Found: memo(lastUpdate(live)), Wanted: s.Memo}})
 	}
 	var verdict types.StackDriftStatus
 	if info := live.DriftInformation; info != nil && aws.ToTime(info.LastCheckTimestamp).After(lastUpdate(live)) {
@@ -56,10 +57,15 @@ func (s *session) observeDrift(ctx context.Context, seen *driver.Observation, li
 	}
 	if len(differences) > 0 {
 		seen.Change = provisional(resource.ActionUpdate, next)
-		seen.Change.Plan.Differences, seen.Change.BestEffort = differences[:min(len(differences), maxDrift)], next.RevertDrift
+		seen.Change.BestEffort = next.RevertDrift
+		seen.Change.Plan.Differences = differences[:min(len(differences), maxDrift)]
+		seen.Change.Plan, err = s.Shorten.Plan(ctx, seen.Change.Plan)
+		if err != nil {
+			return err
+		}
 	}
 	// Drift that is on record stays there until a detection shows what a write did to it.
-	verify := verdict == "" && r.Written != nil && s.now().Sub(r.Written.At) < verifyFor && r.Drift != nil && len(r.Drift.Differences) > 0
+	verify := verdict == "" && s.Written != nil && s.now().Sub(s.Written.At) < verifyFor && s.DriftOnRecord
 	if !check && !verify {
 		return nil
 	}
@@ -77,7 +83,7 @@ func (s *session) observeDrift(ctx context.Context, seen *driver.Observation, li
 
 // visibleEdits are the declared parameters and tags that the stack no longer has.
 func (s *session) visibleEdits(live *types.Stack, wanted spec, model resource.Fields) (found []resource.Difference) {
-	hidden := s.veil(model, live.Parameters)
+	hidden := s.masker(model, live.Parameters)
 	for _, d := range slices.Concat(
 		s.compareMaps("Parameters", parameterMap(live.Parameters), wanted.Parameters, hidden),
 		s.compareMaps("Tags", tagMap(live.Tags), wanted.Tags, hidden),
@@ -94,7 +100,7 @@ func (s *session) visibleEdits(live *types.Stack, wanted spec, model resource.Fi
 }
 
 func (s *session) resourceDrift(ctx context.Context, live *types.Stack, model resource.Fields) ([]resource.Difference, error) {
-	hidden := s.veil(model, live.Parameters)
+	hidden := s.masker(model, live.Parameters)
 	if err := s.trace(ctx, hidden, &cloudformation.GetTemplateInput{StackName: live.StackId}); err != nil {
 		return nil, err
 	}

@@ -10,8 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
-
-	"konverge/internal/resource"
 )
 
 const (
@@ -103,8 +101,10 @@ type failure struct {
 	typeName, status, reason string
 }
 
-func (f failure) String() string {
-	return fmt.Sprintf("%s (%s) %s: %s", f.path, f.typeName, f.status, resource.Truncate(f.reason, 600))
+// describeFailure names a resource that failed, with the start of AWS's reason.
+func (s *session) describeFailure(ctx context.Context, f failure, hidden *masker) string {
+	const maxReason = 600
+	return fmt.Sprintf("%s (%s) %s: %s", f.path, f.typeName, f.status, s.Shorten.Quote(ctx, hidden.message(f.reason), maxReason))
 }
 
 // failed leaves out the resources that were only stopped for another's sake.

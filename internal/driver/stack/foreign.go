@@ -12,15 +12,14 @@ import (
 )
 
 // PlanOf describes a change set that this driver did not make, from its first page.
-func PlanOf(ctx context.Context, subject driver.Subject, first *cloudformation.DescribeChangeSetOutput) (resource.Plan, error) {
+func PlanOf(ctx context.Context, subject *driver.Subject, first *cloudformation.DescribeChangeSetOutput) (resource.Plan, error) {
 	s := &session{Driver: &Driver{}, Subject: subject, client: cloudformation.NewFromConfig(subject.AWS)}
 	plan := resource.Plan{Action: resource.ActionUpdate, Notes: []string{"executes the change set on stack " + aws.ToString(first.StackName)}}
-	if err := s.addParts(ctx, &plan, &changeSet{first}, "", newVeil(first.Parameters), true); err != nil {
+	if err := s.addParts(ctx, &plan, &changeSet{first}, "", newMasker(first.Parameters), true); err != nil {
 		return plan, err
 	}
-	plan.Destructive = plan.Destructive || slices.ContainsFunc(plan.Parts, destructive)
-	bound(&plan)
-	return plan, nil
+	plan.Destructive = plan.Destructive || slices.ContainsFunc(plan.Parts, driver.Destroys)
+	return s.Shorten.Plan(ctx, plan)
 }
 
 // NoChanges reports whether a change set failed only for having nothing to do.

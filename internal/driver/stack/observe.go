@@ -11,7 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"konverge/internal/awserr"
 	"konverge/internal/driver"
+	"konverge/internal/driver/template"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
 )
@@ -29,15 +31,15 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 	if err != nil || live == nil {
 		return driver.Observation{Missing: err == nil}, err
 	}
-	r, status := s.Record, live.StackStatus
-	var seen driver.Observation
+	status := live.StackStatus
+	seen := driver.Observation{Shows: template.Shows(parameterMap(live.Parameters), tagMap(live.Tags), s.ignored)}
 	if seen.Status, err = s.status(ctx, live, want.Model); err != nil {
 		return seen, err
 	}
-	unchanged := r.Applied != nil && r.Applied.Digest == want.Digest && r.Attempted == nil
+	unchanged := s.Unchanged(want)
 	// A first create that rolled back, or the failed attempt to clear it away.
 	stillborn := status == types.StackStatusRollbackComplete || status == types.StackStatusRollbackFailed ||
-		status == types.StackStatusDeleteFailed && r.Applied == nil
+		status == types.StackStatusDeleteFailed && s.Applied == nil
 	switch name := aws.ToString(live.StackName); {
 	case busy(status):
 		seen.Unready = resource.Block(resource.Updating, "waiting for an operation that konverge did not start: the stack is %s", status).After(busyRecheck)
@@ -52,7 +54,7 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 		}}
 	case status == types.StackStatusReviewInProgress:
 		seen.Change = provisional(resource.ActionCreate, call{Create: true, StackID: object.Identifier, Template: s.pin})
-	case status == types.StackStatusUpdateRollbackFailed && r.Remedy.ContinueRollback:
+	case status == types.StackStatusUpdateRollbackFailed && s.Remedy.ContinueRollback:
 		seen.Change = s.continueRollback(live, want)
 	case !deployed(status) && (!halted(live) || unchanged):
 		seen.Unready, err = s.stuck(ctx, live, want.Model)
@@ -78,11 +80,14 @@ func (s *session) stuck(ctx context.Context, live *types.Stack, model resource.F
 	if err != nil {
 		return nil, err
 	}
-	message, err := s.explain(ctx, live, live.StackStatus, events, model)
-	if halted(live) {
-		message += "; change the spec, or roll the stack back with `aws cloudformation rollback-stack`"
+	failure, err := s.explain(ctx, live, live.StackStatus, events, model)
+	if err != nil {
+		return nil, err
 	}
-	return resource.Block(resource.Error, "%s", message), err
+	if halted(live) {
+		failure.Message += "; change the spec, or roll the stack back with `aws cloudformation rollback-stack`"
+	}
+	return resource.Block(resource.Error, "%s", failure.Message).By(failure.Blocker), nil
 }
 
 func provisional(action resource.Action, first call) *driver.Change {
@@ -111,7 +116,7 @@ func (s *session) update(live *types.Stack, want driver.Desired) call {
 // continueRollback goes on to propose the spec, so that its end means the spec is applied.
 func (s *session) continueRollback(live *types.Stack, want driver.Desired) *driver.Change {
 	next := s.update(live, want)
-	next.Resources = s.Record.Remedy.Skip
+	next.Resources = s.Remedy.Skip
 	note := "continues the failed rollback"
 	if len(next.Resources) > 0 {
 		note += ", and skips " + strings.Join(next.Resources, ", ")
@@ -138,24 +143,58 @@ func (s *session) Delete(ctx context.Context, object resource.Object) (*driver.C
 	case busy(status) && status != types.StackStatusDeleteInProgress:
 		return nil, resource.Block(resource.Deleting, "waiting for an operation that konverge did not start: stack %s is %s", name, status).After(busyRecheck)
 	case status == types.StackStatusDeleteFailed:
-		next.Resources = s.Record.Remedy.Retain
+		next.Resources = s.Remedy.Retain
 	}
-	plan := resource.Plan{Action: resource.ActionDelete, Destructive: true}
-	pages := cloudformation.NewListStackResourcesPaginator(s.client, &cloudformation.ListStackResourcesInput{StackName: &object.Identifier})
+	parts, err := s.removals(ctx, live, next.Resources)
+	if err != nil {
+		return nil, err
+	}
+	plan := resource.Plan{Action: resource.ActionDelete, Destructive: true, Parts: parts}
+	return &driver.Change{Plan: plan, Request: next.request(actionDelete)}, nil
+}
+
+// removals are the resources that a stack's delete takes out of it. spared are those that the call itself retains.
+func (s *session) removals(ctx context.Context, live *types.Stack, spared []string) ([]resource.PartChange, error) {
+	var parts []resource.PartChange
+	hidden := s.masker(nil, live.Parameters)
+	pages := cloudformation.NewListStackResourcesPaginator(s.client, &cloudformation.ListStackResourcesInput{StackName: live.StackId})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, err
 		}
 		for _, member := range page.StackResourceSummaries {
-			part := resource.PartChange{Name: aws.ToString(member.LogicalResourceId), Type: aws.ToString(member.ResourceType), Action: "Remove"}
-			if slices.Contains(next.Resources, part.Name) {
-				part.PolicyAction = "Retain"
-			}
 			if member.ResourceStatus != types.ResourceStatusDeleteComplete {
-				plan.Parts = append(plan.Parts, part)
+				parts = append(parts, resource.PartChange{
+					Name: aws.ToString(member.LogicalResourceId), Type: aws.ToString(member.ResourceType),
+					PhysicalID: hidden.text(aws.ToString(member.PhysicalResourceId)), Action: "Remove",
+				})
 			}
 		}
 	}
-	return &driver.Change{Plan: plan, Request: next.request(actionDelete)}, nil
+	if len(parts) == 0 {
+		return nil, nil
+	}
+	retained, err := s.retainedByTemplate(ctx, live)
+	if err != nil {
+		return nil, err
+	}
+	for i, part := range parts {
+		if retained[part.Name] || slices.Contains(spared, part.Name) {
+			parts[i].PolicyAction = "Retain"
+		}
+	}
+	return parts, nil
+}
+
+// retainedByTemplate is empty if AWS will not give the template. The plan then shows every resource as deleted.
+func (s *session) retainedByTemplate(ctx context.Context, live *types.Stack) (map[string]bool, error) {
+	out, err := s.client.GetTemplate(ctx, &cloudformation.GetTemplateInput{StackName: live.StackId, TemplateStage: types.TemplateStageProcessed})
+	if awserr.Is(err, "ValidationError", "AccessDenied", "AccessDeniedException") {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return template.Retained([]byte(aws.ToString(out.TemplateBody))), nil
 }

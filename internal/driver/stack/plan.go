@@ -11,11 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"konverge/internal/driver"
 	"konverge/internal/resource"
 )
-
-// maxPlan bounds the bytes of a plan's parts, which go into a record and an event.
-const maxPlan = 100_000
 
 // plan describes a finished change set, and what must be set besides. live is nil for a create.
 func (s *session) plan(ctx context.Context, live *types.Stack, set *changeSet, model resource.Fields) (resource.Plan, pending, error) {
@@ -24,19 +22,25 @@ func (s *session) plan(ctx context.Context, live *types.Stack, set *changeSet, m
 	if err != nil {
 		return plan, pending{}, err
 	}
-	settings, todo, err := s.settings(ctx, live, wanted)
+	settings, err := s.settings(ctx, live, wanted)
 	if err != nil {
-		return plan, todo, err
+		return plan, pending{}, err
 	}
+	todo := settings.todo
+	plan.DropsSetting = settings.dropsGuard
 	if set == nil || set.empty() {
-		if plan.Action, plan.Differences = resource.ActionUpdate, settings; settings == nil {
+		plan.Action = resource.ActionUpdate
+		plan.Differences = settings.differences
+		if len(plan.Differences) == 0 {
 			plan.Action = resource.ActionNone
 		}
-		return plan, todo, nil
+		plan, err = s.Shorten.Plan(ctx, plan)
+		return plan, todo, err
 	}
-	hidden := s.veil(model, set.Parameters)
+	plan.DropsSetting = plan.DropsSetting || s.dropsAlerts(live, wanted)
+	hidden := s.masker(model, set.Parameters)
 	if live != nil {
-		plan.Action, hidden = resource.ActionUpdate, s.veil(model, set.Parameters, live.Parameters)
+		plan.Action, hidden = resource.ActionUpdate, s.masker(model, set.Parameters, live.Parameters)
 		if halted(live) {
 			plan.Notes = append(plan.Notes, fmt.Sprintf("the stack is %s, so this runs with rollback disabled", live.StackStatus))
 		}
@@ -44,26 +48,20 @@ func (s *session) plan(ctx context.Context, live *types.Stack, set *changeSet, m
 			plan.Notes = append(plan.Notes, "CloudFormation cannot remove a stack's role, so it stays")
 		}
 	}
-	plan.Differences = append(s.stackDifferences(live, set, wanted, model, hidden), settings...)
+	plan.Differences = append(s.stackDifferences(live, set, wanted, model, hidden), settings.differences...)
 	if err := s.addParts(ctx, &plan, set, "", hidden, live != nil); err != nil {
 		return plan, todo, err
 	}
 	if len(plan.Parts) == 0 {
 		plan.Notes = append(plan.Notes, "no resource changes; the stack's outputs or settings do")
 	}
-	plan.Destructive = plan.Destructive || slices.ContainsFunc(plan.Parts, destructive)
-	bound(&plan)
-	return plan, todo, nil
-}
-
-// destructive counts a change that CloudFormation cannot foresee too.
-func destructive(part resource.PartChange) bool {
-	return part.Action == string(types.ChangeActionRemove) || part.Action == string(types.ChangeActionDynamic) ||
-		part.Replacement == string(types.ReplacementTrue) || part.Replacement == string(types.ReplacementConditional)
+	plan.Destructive = plan.Destructive || slices.ContainsFunc(plan.Parts, driver.Destroys)
+	plan, err = s.Shorten.Plan(ctx, plan)
+	return plan, todo, err
 }
 
 // addParts adds every page of a change set, and the change sets nested in it.
-func (s *session) addParts(ctx context.Context, plan *resource.Plan, set *changeSet, prefix string, hidden *veil, existed bool) error {
+func (s *session) addParts(ctx context.Context, plan *resource.Plan, set *changeSet, prefix string, hidden *masker, existed bool) error {
 	templates := []*cloudformation.GetTemplateInput{{StackName: set.StackId, ChangeSetName: set.ChangeSetId}}
 	if existed {
 		templates = append(templates, &cloudformation.GetTemplateInput{StackName: set.StackId})
@@ -111,7 +109,7 @@ func (s *session) addParts(ctx context.Context, plan *resource.Plan, set *change
 	return nil
 }
 
-func partOf(c *types.ResourceChange, hidden *veil) resource.PartChange {
+func partOf(c *types.ResourceChange, hidden *masker) resource.PartChange {
 	part := resource.PartChange{
 		Name: aws.ToString(c.LogicalResourceId), Type: aws.ToString(c.ResourceType), PhysicalID: hidden.text(aws.ToString(c.PhysicalResourceId)),
 		Action: string(c.Action), Replacement: string(c.Replacement), PolicyAction: string(c.PolicyAction), DriftStatus: string(c.ResourceDriftStatus),
@@ -129,7 +127,7 @@ func partOf(c *types.ResourceChange, hidden *veil) resource.PartChange {
 		}
 		if drift := t.Drift; drift != nil {
 			d.Drift = &resource.LiveDrift{
-				Actual: resource.Truncate(aws.ToString(drift.ActualValue), maxValue), Previous: resource.Truncate(aws.ToString(drift.PreviousValue), maxValue),
+				Actual: aws.ToString(drift.ActualValue), Previous: aws.ToString(drift.PreviousValue),
 				DetectedAt: aws.ToTime(drift.DriftDetectionTimestamp).UTC(),
 			}
 		}
@@ -137,10 +135,7 @@ func partOf(c *types.ResourceChange, hidden *veil) resource.PartChange {
 		if hidden.parameters[aws.ToString(detail.CausingEntity)] {
 			d = masked(d)
 		}
-		// One change of a parameter comes as two details, a static and a dynamic one.
-		if !slices.ContainsFunc(part.Differences, func(other resource.Difference) bool { return resource.Digest(other) == resource.Digest(d) }) {
-			part.Differences = append(part.Differences, d)
-		}
+		part.Differences = append(part.Differences, d)
 	}
 	if c.Action == types.ChangeActionAdd && len(c.Details) == 0 {
 		// A new resource has no details. Its context may be cut short, and then says nothing.
@@ -155,24 +150,4 @@ func partOf(c *types.ResourceChange, hidden *veil) resource.PartChange {
 		}
 	}
 	return part
-}
-
-// bound shortens a plan that is too large. What destroys something goes last.
-func bound(plan *resource.Plan) {
-	size, details, parts := len(resource.Encode(plan.Parts)), 0, 0
-	for _, harmful := range []bool{false, true} {
-		for i := len(plan.Parts) - 1; i >= 0 && size > maxPlan; i-- {
-			if part := &plan.Parts[i]; destructive(*part) == harmful && part.Differences != nil {
-				size, details, part.Differences = size-len(resource.Encode(part.Differences)), details+1, nil
-			}
-		}
-		for i := len(plan.Parts) - 1; i >= 0 && size > maxPlan; i-- {
-			if part := plan.Parts[i]; destructive(part) == harmful {
-				size, parts, plan.Parts = size-len(resource.Encode(part)), parts+1, slices.Delete(plan.Parts, i, i+1)
-			}
-		}
-	}
-	if details+parts > 0 {
-		plan.Notes = append(plan.Notes, fmt.Sprintf("too large to show whole: the properties of %d resources and %d whole resources are left out, replacements and removals last", details, parts))
-	}
 }

@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -36,10 +37,7 @@ func (s *session) Poll(ctx context.Context, op *resource.Operation) (driver.Prog
 		return driver.Progress{Done: true}, nil
 	case live == nil:
 		failure := &resource.Failure{Reason: resource.NotFound, Message: "the stack was deleted while it was being deployed", Retry: resource.RetryNever}
-		if s.Record.Desired.Policy.Drift == resource.DriftCorrect {
-			failure.Reason, failure.Retry = resource.Retrying, resource.RetrySoon // As if it had been deleted a moment later.
-		}
-		return driver.Progress{Failure: failure}, nil
+		return driver.Progress{Failure: failure, Vanished: true}, nil
 	}
 	for _, name := range c.NoEcho {
 		live.Parameters = append(live.Parameters, types.Parameter{ParameterKey: &name, ParameterValue: new(template.NoEcho)})
@@ -90,8 +88,8 @@ func (s *session) follow(ctx context.Context, op *resource.Operation, c call, li
 	if op.Call.Action == actionExecute && succeeded(ours.end) {
 		return c.next(), nil
 	}
-	message, err := s.explain(ctx, live, ours.end, ours.events, op.Applying.Model)
-	progress := driver.Progress{Failure: &resource.Failure{Reason: resource.Error, Message: message, Retry: resource.RetryNever}}
+	failure, err := s.explain(ctx, live, ours.end, ours.events, op.Applying.Model)
+	progress := driver.Progress{Failure: failure}
 	if c.RevertDrift {
 		progress.Memo = c.Memo // A repair that rolled back is no update by hand.
 	}
@@ -99,38 +97,43 @@ func (s *session) follow(ctx context.Context, op *resource.Operation, c call, li
 }
 
 // explain says how an operation failed, and what can be done.
-func (s *session) explain(ctx context.Context, live *types.Stack, end types.StackStatus, events []types.StackEvent, model resource.Fields) (string, error) {
-	message := "the stack is " + string(end)
+func (s *session) explain(ctx context.Context, live *types.Stack, end types.StackStatus, events []types.StackEvent, model resource.Fields) (*resource.Failure, error) {
+	// enough is the length of message after which no more resources are named.
+	const enough = 1000
 	first, stuck, err := s.failures(ctx, events, end)
+	if err != nil {
+		return nil, err
+	}
+	hidden := s.masker(model, live.Parameters)
+	message := "the stack is " + string(end)
 	switch {
 	case first != nil:
-		message += ": " + first.String()
+		message += ": " + s.describeFailure(ctx, *first, hidden)
 	case live.StackStatusReason != nil:
-		message += ": " + *live.StackStatusReason
+		message += ": " + hidden.message(*live.StackStatusReason)
 	default:
-		message += rollbackReason(events)
+		message += hidden.message(rollbackReason(events))
 	}
-	ids := ""
-	for _, blocker := range stuck {
-		if ids += "," + blocker.id; *first != blocker && len(message) < 1000 {
-			message += "; then " + blocker.String()
+	var ids []string
+	for _, one := range stuck {
+		ids = append(ids, one.id)
+		if one != *first && len(message) < enough {
+			message += "; then " + s.describeFailure(ctx, one, hidden)
 		}
 	}
-	if ids == "" {
-		ids = ",IDS"
+	var blocker resource.Blocker
+	deletedByOthers := !s.Undeclared && s.Applied != nil
+	switch {
+	case end == types.StackStatusUpdateRollbackFailed:
+		message += "; fix the cause and continue the rollback, or skip what blocks it"
+		blocker = resource.Blocker{Code: resource.CodeRollbackFailed, Parts: strings.Join(ids, ",")}
+	case end == types.StackStatusDeleteFailed && deletedByOthers:
+		message += "; clear what blocks the delete, and finish it in AWS"
+	case end == types.StackStatusDeleteFailed:
+		message += "; clear what blocks the delete, or retain it to leave it in AWS"
+		blocker = resource.Blocker{Code: resource.CodeDeleteFailed, Parts: strings.Join(ids, ",")}
 	}
-	retry := "konverge retry " + s.Record.Key.Short()
-	switch end {
-	case types.StackStatusUpdateRollbackFailed:
-		message += fmt.Sprintf("; fix the cause and run `%s --continue-rollback`, or add `--skip %s` to leave that as it is", retry, ids[1:])
-	case types.StackStatusDeleteFailed:
-		if message += "; clear what blocks the delete"; s.Record.Declared() && s.Record.Applied != nil {
-			message += ", and finish it in AWS"
-		} else {
-			message += fmt.Sprintf(", or run `%s --retain %s` to leave that in AWS", retry, ids[1:])
-		}
-	}
-	return s.veil(model, live.Parameters).text(message), err
+	return &resource.Failure{Reason: resource.Error, Message: hidden.text(message), Retry: resource.RetryNever, Blocker: blocker}, nil
 }
 
 // rollbackReason is why a rollback began with no resource at fault, as for an alarm.

@@ -67,7 +67,9 @@ func (s *session) Preview(ctx context.Context, want driver.Desired, object *reso
 		return plan, err
 	}
 	// The stand-in's name is in whatever uses AWS::StackName.
-	return resource.Decode[resource.Plan]([]byte(strings.ReplaceAll(string(resource.Encode(plan)), t.name, want.Identifier)))
+	renamed, err := resource.Decode[resource.Plan]([]byte(strings.ReplaceAll(string(resource.Encode(plan)), t.name, want.Identifier)))
+	renamed.DropsSetting = plan.DropsSetting // It is no part of the JSON.
+	return renamed, err
 }
 
 // guess is the plan when no change set can be made.
@@ -114,7 +116,7 @@ func (t *trial) run(ctx context.Context, live *types.Stack, model resource.Field
 			return resource.Plan{}, errors.New("the stack was deployed while it was being planned; plan again")
 		}
 		if set.Status != types.ChangeSetStatusCreateComplete && !set.empty() {
-			return resource.Plan{}, resource.Block(resource.Error, "the change set failed: %s", t.veil(model, set.Parameters).text(aws.ToString(set.StatusReason)))
+			return resource.Plan{}, resource.Block(resource.Error, "the change set failed: %s", t.masker(model, set.Parameters).message(aws.ToString(set.StatusReason)))
 		}
 	}
 	plan, _, err := t.plan(ctx, live, set, model)

@@ -24,14 +24,23 @@ type pending struct {
 	Protection bool `json:"protection,omitempty"`
 }
 
+// settingChanges are the changes to what lies outside change sets.
+type settingChanges struct {
+	differences []resource.Difference
+	todo        pending
+	// dropsGuard is set when the stack loses its termination protection or its policy.
+	dropsGuard bool
+}
+
 // settings compares what lies outside change sets. live is nil for a stack that has yet to be made.
-func (s *session) settings(ctx context.Context, live *types.Stack, wanted spec) (found []resource.Difference, todo pending, err error) {
+func (s *session) settings(ctx context.Context, live *types.Stack, wanted spec) (settingChanges, error) {
+	var changes settingChanges
 	if wanted.StackPolicyBody != nil || s.sentBefore("StackPolicyBody") {
 		var current *string
 		if live != nil {
 			out, err := s.client.GetStackPolicy(ctx, &cloudformation.GetStackPolicyInput{StackName: live.StackId})
 			if err != nil {
-				return nil, todo, err
+				return changes, err
 			}
 			current = out.StackPolicyBody
 		}
@@ -40,14 +49,20 @@ func (s *session) settings(ctx context.Context, live *types.Stack, wanted spec) 
 			if s.fedBySecret("StackPolicyBody") {
 				d = masked(d)
 			}
-			found, todo.Policy = append(found, d), true
+			changes.differences = append(changes.differences, d)
+			changes.todo.Policy = true
+			changes.dropsGuard = allowsAll(is) && !allowsAll(was)
 		}
 	}
-	protected, protect := live != nil && aws.ToBool(live.EnableTerminationProtection), aws.ToBool(wanted.EnableTerminationProtection)
-	if protected != protect && (wanted.EnableTerminationProtection != nil || s.sentBefore("EnableTerminationProtection")) {
-		found, todo.Protection = append(found, resource.Difference{Path: "enableTerminationProtection", Change: "Modify", Found: protected, Wanted: protect}), true
+	protected := live != nil && aws.ToBool(live.EnableTerminationProtection)
+	protect := aws.ToBool(wanted.EnableTerminationProtection)
+	setsProtection := wanted.EnableTerminationProtection != nil || s.sentBefore("EnableTerminationProtection")
+	if setsProtection && protected != protect {
+		changes.differences = append(changes.differences, resource.Difference{Path: "enableTerminationProtection", Change: "Modify", Found: protected, Wanted: protect})
+		changes.todo.Protection = true
+		changes.dropsGuard = changes.dropsGuard || protected
 	}
-	return found, todo, nil
+	return changes, nil
 }
 
 // policyText is a policy in one spelling.
@@ -62,7 +77,7 @@ func policyText(body *string) string {
 }
 
 // stackDifferences are a change set's changes to the stack itself.
-func (s *session) stackDifferences(live *types.Stack, set *changeSet, wanted spec, model resource.Fields, hidden *veil) []resource.Difference {
+func (s *session) stackDifferences(live *types.Stack, set *changeSet, wanted spec, model resource.Fields, hidden *masker) []resource.Difference {
 	if live == nil {
 		live = &types.Stack{}
 	}
@@ -95,10 +110,10 @@ func (s *session) stackDifferences(live *types.Stack, set *changeSet, wanted spe
 }
 
 func (s *session) appliedAlready(model resource.Fields, path ...string) bool {
-	if s.Record.Applied == nil {
+	if s.Applied == nil {
 		return false
 	}
-	was, _ := schema.Path(path).Get(s.Record.Applied.Model)
+	was, _ := schema.Path(path).Get(s.Applied.Model)
 	is, _ := schema.Path(path).Get(model)
 	return was == is
 }
@@ -137,7 +152,7 @@ func difference(path string, was, is *string) resource.Difference {
 }
 
 // compareMaps compares parameters or tags, but never with CloudFormation's mask.
-func (s *session) compareMaps(field string, before, after map[string]string, hidden *veil) (found []resource.Difference) {
+func (s *session) compareMaps(field string, before, after map[string]string, hidden *masker) (found []resource.Difference) {
 	value := func(m map[string]string, key string) *string {
 		if text, ok := m[key]; ok {
 			return &text

@@ -38,13 +38,13 @@ type Driver struct {
 func New(templates *template.Store, now func() time.Time) *Driver { return &Driver{templates, now} }
 
 // Open starts a session.
-func (d *Driver) Open(subject driver.Subject) driver.Session {
+func (d *Driver) Open(subject *driver.Subject) driver.Session {
 	return &session{Driver: d, Subject: subject, client: cloudformation.NewFromConfig(subject.AWS)}
 }
 
 type session struct {
 	*Driver
-	driver.Subject
+	*driver.Subject
 	client *cloudformation.Client
 	// pin and ignored are set by Bind.
 	pin     template.Pin
@@ -71,7 +71,7 @@ func (s *session) reveal(ctx context.Context, model resource.Fields) (spec, erro
 	revealed, err := resource.Decode[spec](resource.Encode(model))
 	if err != nil {
 		// The decoder's error could quote the secret.
-		return spec{}, s.Record.Desired.InvalidField("spec", "a secret gives a value of the wrong type to a number, a boolean or a list")
+		return spec{}, s.Manifest.InvalidField("spec", "a secret gives a value of the wrong type to a number, a boolean or a list")
 	}
 	return revealed, nil
 }
@@ -100,9 +100,9 @@ func (s *session) sentBefore(path ...string) bool {
 }
 
 func (s *session) earlierModels() []resource.Fields {
-	models := []resource.Fields{s.Record.Attempted}
-	if s.Record.Applied != nil {
-		models = append(models, s.Record.Applied.Model)
+	models := []resource.Fields{s.Attempted}
+	if s.Applied != nil {
+		models = append(models, s.Applied.Model)
 	}
 	return models
 }
@@ -170,7 +170,7 @@ func lastUpdate(live *types.Stack) time.Time {
 func memo(at time.Time) string { return at.UTC().Format(time.RFC3339Nano) }
 
 func (s *session) status(ctx context.Context, live *types.Stack, model resource.Fields) (resource.Fields, error) {
-	hidden, outputs := s.veil(model, live.Parameters), resource.Fields{}
+	hidden, outputs := s.masker(model, live.Parameters), resource.Fields{}
 	if len(live.Outputs) > 0 {
 		if err := s.trace(ctx, hidden, &cloudformation.GetTemplateInput{StackName: live.StackId}); err != nil {
 			return nil, err
@@ -186,7 +186,7 @@ func (s *session) status(ctx context.Context, live *types.Stack, model resource.
 		"stackID": aws.ToString(live.StackId), "stackName": aws.ToString(live.StackName), "stackStatus": string(live.StackStatus), "outputs": outputs,
 	}
 	if reason := aws.ToString(live.StackStatusReason); reason != "" {
-		fields["stackStatusReason"] = hidden.text(reason)
+		fields["stackStatusReason"] = hidden.message(reason)
 	}
 	return fields, nil
 }

@@ -35,8 +35,8 @@ type deployedUnit struct {
 
 func (s *session) memo() *memo {
 	m := &memo{}
-	if s.Record.Memo != "" {
-		*m, _ = resource.Decode[memo]([]byte(s.Record.Memo))
+	if s.Memo != "" {
+		*m, _ = resource.Decode[memo]([]byte(s.Memo))
 	}
 	if m.Units == nil {
 		m.Units = map[string]deployedUnit{}

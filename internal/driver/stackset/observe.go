@@ -12,6 +12,7 @@ import (
 
 	"konverge/internal/awserr"
 	"konverge/internal/driver"
+	"konverge/internal/driver/template"
 	"konverge/internal/resource"
 )
 
@@ -33,11 +34,10 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 	if err != nil || live == nil {
 		return driver.Observation{Missing: err == nil}, err
 	}
-	r, wanted := s.Record, parse(want.Model)
-	if err := s.hideValues(ctx, live, wanted); err != nil {
-		return driver.Observation{}, err
-	}
-	seen := driver.Observation{Status: status(live)}
+	wanted := parse(want.Model)
+	s.hideValues(ctx, live, wanted)
+	current := specOf(live.StackSet)
+	seen := driver.Observation{Status: status(live), Shows: template.Shows(current.Parameters, current.Tags, s.ignored)}
 	if seen.Change = replacement(live, wanted); seen.Change != nil {
 		return seen, nil
 	}
@@ -50,12 +50,12 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 		return seen, err
 	}
 	w, lagging := c.work(), c.wanted.lagging(live, c.memo)
-	if !c.wanted.declared && r.Attempted == nil {
+	if !c.wanted.declared && s.Attempted == nil {
 		lagging = nil // They are others' instances, and no update of ours left them so.
 	}
 	// With no targets, only an update of the whole set retries what ours left behind.
 	c.updating = c.updating || !c.wanted.declared && slices.ContainsFunc(lagging, func(one instance) bool { return !one.inoperable() })
-	next := call{CallAs: s.callAs, Preferences: wanted.OperationPreferences, Retain: s.retains(), Steps: w.steps()}
+	next := call{CallAs: s.callAs, Preferences: wanted.OperationPreferences, Retain: s.RetainRemoved, Steps: w.steps()}
 	var notes []string
 	if c.updating {
 		next.Steps, next.Template, next.Keep = slices.Insert(next.Steps, 0, step{Action: actionUpdate}), s.pin, s.keep(live.StackSet, wanted, c.memo)
@@ -63,9 +63,8 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 			return seen, err
 		}
 	}
-	unchanged := r.Applied != nil && r.Applied.Digest == want.Digest && r.Attempted == nil
-	// Under this policy the engine would call a set Ready whatever its Change.
-	reportOnly := unchanged && r.Desired.Policy.Drift != resource.DriftCorrect
+	unchanged := s.Unchanged(want)
+	reportOnly := unchanged && s.LeaveDrift
 	if len(lagging)+len(w.added)+len(w.changed) > 0 || len(next.Steps) > 0 && !reportOnly {
 		if seen.Unready, err = s.busy(ctx, live, resource.Updating); seen.Unready != nil || err != nil {
 			return seen, err
@@ -75,21 +74,20 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 	change.Plan.Notes = slices.Concat(change.Plan.Notes, notes, left.notes(live, w))
 	overreach := left.block(live, w)
 	switch {
-	case reportOnly && len(w.added) > 0:
-		seen.Unready = resource.Block(resource.NotFound, "instances were deleted outside konverge (%s); run `konverge retry %s` to make them again, or take them out of the spec",
-			listSites(w.added), r.Key.Short())
-	case reportOnly && len(differences) > 0 && len(lagging) > 0:
-		seen.Unready = resource.Block(resource.NotConverging, "the set was changed outside konverge (%s), and %s; run `konverge retry %s` to apply the spec again",
-			resource.Summarize(differences), explain(live, lagging), r.Key.Short())
 	case len(lagging) > 0 && len(w.changed)+len(w.added) == 0 && !c.updating:
 		seen.Unready = resource.Block(resource.Error, "%s; remove an INOPERABLE instance with `aws cloudformation delete-stack-instances --retain-stacks`",
 			explain(live, lagging)).After(outsideRecheck)
 	case len(next.Steps) > 0 && (!unchanged || len(differences)+len(w.added)+len(w.removed) == 0):
 		seen.Change = change
-	case overreach != nil && (reportOnly || len(next.Steps) == 0):
+	case overreach != nil && len(next.Steps) == 0:
 		seen.Unready = overreach
 	case unchanged:
 		change.Plan.Differences = slices.Concat(differences, w.asDrift())
+		seen.IfLeft = cmp.Or(s.ifLeft(ctx, live, w, differences, lagging), overreach)
+		if seen.IfLeft != nil && reportOnly {
+			seen.Change = change
+			return seen, nil
+		}
 		err = s.observeDrift(ctx, &seen, live, change, check && (reportOnly || len(next.Steps) == 0), wanted)
 	case s.unsure:
 		seen.Change = change
@@ -100,9 +98,21 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 	return seen, err
 }
 
+// ifLeft is why drift keeps a set from being Ready for as long as it is left, or nil.
+func (s *session) ifLeft(ctx context.Context, live *liveSet, w *work, differences []resource.Difference, lagging []instance) *resource.Blocked {
+	switch {
+	case len(w.added) > 0:
+		return resource.Block(resource.NotFound, "instances were deleted outside konverge (%s); a retry makes them again, or take them out of the spec", listSites(w.added))
+	case len(differences) > 0 && len(lagging) > 0:
+		return resource.Block(resource.NotConverging, "the set was changed outside konverge (%s), and %s; a retry applies the spec again",
+			s.Shorten.Summary(ctx, differences), explain(live, lagging))
+	}
+	return nil
+}
+
 // compareAll compares the set itself, and gathers what decides about its instances.
 func (s *session) compareAll(ctx context.Context, live *liveSet, want driver.Desired) (comparison, []resource.Difference, error) {
-	r, wanted := s.Record, parse(want.Model)
+	wanted := parse(want.Model)
 	c := comparison{live: live, memo: s.memo()}
 	if live.StackSetId == nil {
 		c.memo = &memo{}
@@ -112,7 +122,7 @@ func (s *session) compareAll(ctx context.Context, live *liveSet, want driver.Des
 		before, _ := targetsOf(p)
 		c.before = append(c.before, before)
 	}
-	c.keepForeign = r.Applied != nil && r.Applied.Digest == want.Digest && r.Desired.Policy.Drift != resource.DriftCorrect
+	c.keepForeign = s.LastApplied(want) && s.LeaveDrift
 	c.automatic = live.AutoDeployment != nil && aws.ToBool(live.AutoDeployment.Enabled)
 	differences, err := s.compare(ctx, live.StackSet, want.Model, want.Source, c.memo)
 	if c.updating = len(differences) > 0; err == nil {
@@ -233,6 +243,3 @@ func (s *session) Delete(ctx context.Context, object resource.Object) (*driver.C
 	plan.Destructive = true
 	return &driver.Change{Plan: plan, Request: next.request()}, nil
 }
-
-// retains reports whether a removed instance's stack stays in its account.
-func (s *session) retains() bool { return s.Record.Desired.Policy.Deletion == resource.DeletionAbandon }

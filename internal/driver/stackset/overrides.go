@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 
 	"konverge/internal/awserr"
+	"konverge/internal/driver"
 	"konverge/internal/driver/template"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
@@ -29,6 +30,8 @@ type overrideView struct {
 	open map[string]bool
 	live map[string]string
 	fed  [][]string
+	// shorten masks secrets, and then cuts.
+	shorten func(text string, limit int) string
 }
 
 func (v overrideView) show(name, value string) string {
@@ -42,7 +45,7 @@ func (v overrideView) show(name, value string) string {
 	if fed || !v.open[name] || v.live[name] == template.NoEcho || value == template.NoEcho || secret.Holds(value) {
 		return resource.Mask
 	}
-	return resource.Truncate(value, maxValue)
+	return v.shorten(value, driver.MaxValue)
 }
 
 // note says what a call leaves in force.
@@ -62,7 +65,7 @@ func (v overrideView) note(one step) string {
 	if pairs == nil {
 		pairs = []string{"none"}
 	}
-	return resource.Truncate(fmt.Sprintf("the overrides of %s in %s will be: %s", firstFew(targets), firstFew(one.Regions), strings.Join(pairs, ", ")), maxNote)
+	return v.shorten(fmt.Sprintf("the overrides of %s in %s will be: %s", firstFew(targets), firstFew(one.Regions), strings.Join(pairs, ", ")), maxNote)
 }
 
 func (v overrideView) differences(is, wanted map[string]string) (found []resource.Difference) {
@@ -93,7 +96,10 @@ func (s *session) showOverrides(ctx context.Context, plan *resource.Plan, c comp
 	if err != nil {
 		return err
 	}
-	v := overrideView{open, specOf(c.live.StackSet).Parameters, s.Record.SecretPaths}
+	v := overrideView{
+		open: open, live: specOf(c.live.StackSet).Parameters, fed: s.SecretPaths,
+		shorten: func(text string, limit int) string { return s.Shorten.Text(ctx, text, limit) },
+	}
 	for _, one := range steps[:min(len(steps), maxOverrideNotes)] {
 		plan.Notes = append(plan.Notes, v.note(one))
 	}

@@ -53,6 +53,9 @@ func (s *session) plan(action resource.Action, differences []resource.Difference
 	plan.Destructive = len(w.removed) > 0 || slices.ContainsFunc(differences, func(d resource.Difference) bool {
 		return d.Change == "Remove" && !strings.HasPrefix(d.Path, "tags.")
 	})
+	plan.DropsSetting = slices.ContainsFunc(differences, func(d resource.Difference) bool {
+		return d.Path == "autoDeployment.dependsOn" && d.Change == "Modify" && d.Wanted == ""
+	})
 	if !next.Retain {
 		plan.Removals = len(w.removed)
 	}

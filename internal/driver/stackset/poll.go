@@ -57,9 +57,7 @@ func (s *session) Poll(ctx context.Context, op *resource.Operation) (driver.Prog
 		return gone, err
 	}
 	spec := parse(op.Applying.Model)
-	if err := s.hideValues(ctx, live, spec); err != nil {
-		return driver.Progress{}, err
-	}
+	s.hideValues(ctx, live, spec)
 	if progress.Fields = status(live); !ended(result.Status) {
 		return progress, nil
 	}
@@ -74,17 +72,17 @@ func (s *session) Poll(ctx context.Context, op *resource.Operation) (driver.Prog
 	c.Steps = c.Steps[1:]
 	removing := len(c.Steps) == 0 || c.Steps[0].Action == actionRemove
 	if progress.Failure = verdict(op, result, done, removing, live, wanted, m); progress.Failure != nil {
-		s.ending.Store(&reading{s.Record, live})
+		s.ending.Store(&reading{s.Step, live})
 		return progress, nil
 	}
 	if removing {
 		c.Steps = narrow(c.Steps, live, wanted, m)
 	}
-	switch r := s.Record; {
+	switch {
 	case len(c.Steps) == 0:
 		progress.Done = true
-		s.ending.Store(&reading{s.Record, live})
-	case op.Verb != resource.VerbDelete && (r.Generation != op.Applying.Generation || r.Deletion != nil):
+		s.ending.Store(&reading{s.Step, live})
+	case op.Verb != resource.VerbDelete && (s.Generation != op.Applying.Generation || s.Undeclared):
 		// Hours may have passed, and what was to be removed may be wanted again.
 		progress.Failure = retrySoon("its declaration changed during the rollout, so the rest is worked out again")
 	default:

@@ -12,12 +12,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"konverge/internal/driver"
 	"konverge/internal/driver/template"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
 )
-
-const maxValue = 400
 
 // settings are a set's own values, its template aside, by their path in a spec.
 func (p spec) settings() map[string]string {
@@ -112,7 +111,7 @@ func (s *session) compare(ctx context.Context, live *types.StackSet, model resou
 	for _, path := range distinct(slices.Concat(sortedKeys(wanted), sortedKeys(m.Settings))) {
 		value, declared := wanted[path]
 		was, exists := is[path]
-		d := resource.Difference{Path: path, Change: "Modify", Found: resource.Truncate(was, maxValue), Wanted: resource.Truncate(given[path], maxValue)}
+		d := resource.Difference{Path: path, Change: "Modify", Found: was, Wanted: given[path]}
 		switch free := strings.HasPrefix(path, "parameters.") || strings.HasPrefix(path, "tags."); {
 		case live.StackSetId != nil && modelPath(path).Covered(s.ignored):
 			continue
@@ -131,13 +130,13 @@ func (s *session) compare(ctx context.Context, live *types.StackSet, model resou
 	return found, nil
 }
 
-// mask hides the values that a secret ever fed, and parameters that are or are about to be NoEcho.
+// mask hides the values that a secret ever fed, and parameters that are or are about to be NoEcho. It cuts the rest short.
 func (s *session) mask(ctx context.Context, found []resource.Difference) error {
 	var open map[string]bool
 	for i := range found {
 		d := &found[i]
 		path := modelPath(d.Path)
-		hide := slices.ContainsFunc(s.Record.SecretPaths, func(fed []string) bool { return path.Covers(fed) || schema.Path(fed).Covers(path) })
+		hide := slices.ContainsFunc(s.SecretPaths, func(fed []string) bool { return path.Covers(fed) || schema.Path(fed).Covers(path) })
 		if path[0] == "Parameters" {
 			if open == nil {
 				var err error
@@ -153,8 +152,19 @@ func (s *session) mask(ctx context.Context, found []resource.Difference) error {
 		if hide && d.Wanted != nil {
 			d.Wanted = resource.Mask
 		}
+		if d.Path != "template" {
+			d.Found = s.shorten(ctx, d.Found)
+			d.Wanted = s.shorten(ctx, d.Wanted)
+		}
 	}
 	return nil
+}
+
+func (s *session) shorten(ctx context.Context, value any) any {
+	if text, ok := value.(string); ok {
+		return s.Shorten.Text(ctx, text, driver.MaxValue)
+	}
+	return value
 }
 
 // kept is what an update must send again, or it would be lost.
@@ -177,7 +187,7 @@ func (s *session) keep(live *types.StackSet, wanted spec, m *memo) kept {
 		path := schema.Path{"Tags", key}
 		_, declared := wanted.Tags[key]
 		// A kept tag is saved with the call, which a secret must never be.
-		fed := slices.ContainsFunc(s.Record.SecretPaths, func(fed []string) bool { return schema.Path(fed).Covers(path) })
+		fed := slices.ContainsFunc(s.SecretPaths, func(fed []string) bool { return schema.Path(fed).Covers(path) })
 		if foreign := !declared && m.Settings["tags."+key] == ""; (foreign || path.Covered(s.ignored)) && !fed && !strings.HasPrefix(key, "aws:") {
 			k.Tags[key] = value
 		}

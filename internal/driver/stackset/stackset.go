@@ -44,10 +44,10 @@ type Driver struct {
 	ending atomic.Pointer[reading]
 }
 
-// reading is a read for one step, which its own copy of the record identifies.
+// reading is a read that only the step which made it may use.
 type reading struct {
-	record *resource.Record
-	live   *liveSet
+	step driver.StepID
+	live *liveSet
 }
 
 // New returns the driver.
@@ -56,13 +56,13 @@ func New(templates *template.Store, now func() time.Time) *Driver {
 }
 
 // Open starts a session.
-func (d *Driver) Open(subject driver.Subject) driver.Session {
+func (d *Driver) Open(subject *driver.Subject) driver.Session {
 	return &session{Driver: d, Subject: subject, client: cloudformation.NewFromConfig(subject.AWS)}
 }
 
 type session struct {
 	*Driver
-	driver.Subject
+	*driver.Subject
 	client *cloudformation.Client
 	callAs types.CallAs
 	// The rest is set by Bind. unsure marks a plan whose targets are known only after apply.
@@ -112,7 +112,7 @@ func unknown(text string) bool { return strings.Contains(text, resource.Unknown)
 
 // Bind implements driver.Session.
 func (s *session) Bind(ctx context.Context, fields resource.Fields) (driver.Desired, error) {
-	declared := s.Record.Desired
+	declared := s.Manifest
 	model, ignored, err := template.Bind(s.Subject, schema.KindStackSet, fields)
 	if err != nil {
 		return driver.Desired{}, err
@@ -140,11 +140,11 @@ func (s *session) Bind(ctx context.Context, fields resource.Fields) (driver.Desi
 
 // earlier are the specs that were last sent, the latest first.
 func (s *session) earlier() (specs []spec) {
-	if s.Record.Attempted != nil {
-		specs = append(specs, parse(s.Record.Attempted))
+	if s.Attempted != nil {
+		specs = append(specs, parse(s.Attempted))
 	}
-	if s.Record.Applied != nil {
-		specs = append(specs, parse(s.Record.Applied.Model))
+	if s.Applied != nil {
+		specs = append(specs, parse(s.Applied.Model))
 	}
 	return specs
 }
@@ -212,9 +212,19 @@ type liveSet struct {
 	instances []instance
 }
 
+// takeEnding gives up the read that ended a chain, if this step made it.
+func (s *session) takeEnding() *liveSet {
+	last := s.ending.Load()
+	if last == nil || s.Step == 0 || last.step != s.Step {
+		return nil
+	}
+	s.ending.CompareAndSwap(last, nil)
+	return last.live
+}
+
 func (s *session) read(ctx context.Context, id string) (*liveSet, error) {
-	if last := s.ending.Load(); last != nil && last.record == s.Record && s.ending.CompareAndSwap(last, nil) && aws.ToString(last.live.StackSetId) == id {
-		return last.live, nil
+	if live := s.takeEnding(); live != nil && aws.ToString(live.StackSetId) == id {
+		return live, nil
 	}
 	set, err := s.describe(ctx, id)
 	if err != nil || set == nil {

@@ -46,11 +46,7 @@ func (i instance) cell() (byte, string) {
 }
 
 // hideValues takes secrets and NoEcho values out of the instances' reasons, and only then cuts them short.
-func (s *session) hideValues(ctx context.Context, live *liveSet, wanted spec) error {
-	redactor, err := s.Vault.Redactor(ctx, s.Record.Target.AccountID, s.Record.Target.Region, wanted.StackSetName)
-	if err != nil {
-		return err
-	}
+func (s *session) hideValues(ctx context.Context, live *liveSet, wanted spec) {
 	var values []string
 	for name, shown := range specOf(live.StackSet).Parameters {
 		if shown != template.NoEcho {
@@ -66,11 +62,10 @@ func (s *session) hideValues(ctx context.Context, live *liveSet, wanted spec) er
 	values = distinct(values)
 	for i := range live.instances {
 		one := &live.instances[i]
-		if one.reason = resource.Truncate(redactor.Text(template.Hide(one.reason, values)), maxReason); redactor.Blind {
-			one.reason = ""
+		if one.reason != "" {
+			one.reason = s.Shorten.Quote(ctx, template.HideInMessage(one.reason, values), maxReason)
 		}
 	}
-	return nil
 }
 
 // worstFirst puts the causes before the instances that were only cancelled.

@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"konverge/internal/resource"
+	"konverge/internal/secret"
 )
 
 // NoEcho is what CloudFormation gives for the value of a NoEcho parameter.
@@ -23,6 +24,11 @@ func Hide(text string, values []string) string {
 		}
 	}
 	return text
+}
+
+// HideInMessage is Hide for AWS's own words, which may quote only a part of a value.
+func HideInMessage(message string, values []string) string {
+	return secret.NewFragments(values, nil).Mask(Hide(message, values))
 }
 
 // Parameter is one that a template declares.

@@ -43,8 +43,8 @@ type Pin struct {
 
 // Locate pins the template of a model with a TemplateBody, TemplateURL or
 // TemplatePath. source fingerprints content that the model only points to.
-func (s *Store) Locate(ctx context.Context, subject driver.Subject, model resource.Fields) (pin Pin, source string, err error) {
-	declared := subject.Record.Desired
+func (s *Store) Locate(ctx context.Context, subject *driver.Subject, model resource.Fields) (pin Pin, source string, err error) {
+	declared := subject.Manifest
 	address, _ := model["TemplateURL"].(string)
 	switch pinned := declared.Template; {
 	case model["TemplatePath"] != nil && pinned == nil:

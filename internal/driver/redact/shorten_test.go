@@ -1,4 +1,4 @@
-package stack
+package redact
 
 import (
 	"fmt"
@@ -6,24 +6,25 @@ import (
 	"strings"
 	"testing"
 
+	"konverge/internal/driver"
 	"konverge/internal/resource"
 )
 
-func TestBoundKeepsWhatDestroys(t *testing.T) {
+func TestALargePlanKeepsWhatDestroys(t *testing.T) {
 	for _, count := range []int{10, 500, 5000} {
 		var plan resource.Plan
 		for i := range count {
 			plan.Parts = append(plan.Parts, resource.PartChange{
-				Name: fmt.Sprint("R", i), Action: "Modify", Differences: []resource.Difference{{Wanted: strings.Repeat("x", maxValue)}},
+				Name: fmt.Sprint("R", i), Action: "Modify", Differences: []resource.Difference{{Wanted: strings.Repeat("x", driver.MaxValue)}},
 			})
 		}
 		plan.Parts[count-1].Replacement = "True"
-		bound(&plan)
-		at := slices.IndexFunc(plan.Parts, destructive)
+		dropParts(&plan)
+		at := slices.IndexFunc(plan.Parts, driver.Destroys)
 		if at < 0 || plan.Parts[at].Differences == nil {
 			t.Errorf("of %d parts, the replacement lost its properties", count)
 		}
-		if size := len(resource.Encode(plan.Parts)); size > maxPlan {
+		if size := len(resource.Encode(plan.Parts)); size > maxParts {
 			t.Errorf("%d parts take %d bytes", count, size)
 		}
 		if cut := count > 10; cut != (len(plan.Notes) > 0) {

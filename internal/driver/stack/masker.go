@@ -14,18 +14,13 @@ import (
 	"konverge/internal/schema"
 )
 
-const (
-	// maxValue bounds a value in a plan.
-	maxValue = 400
+const knownAfterApply = "{{changeSet:KNOWN_AFTER_APPLY}}"
 
-	knownAfterApply = "{{changeSet:KNOWN_AFTER_APPLY}}"
-)
-
-// veil hides one stack's NoEcho parameters, and those that secrets feed. It hides
+// masker hides one stack's NoEcho parameters, and those that secrets feed. It hides
 // by property too, since an old, drifted or encoded value matches no known one.
-type veil struct {
+type masker struct {
 	parameters map[string]bool
-	// values are the manifest's own for those parameters. The engine redacts secrets.
+	// values are the manifest's own for those parameters. Package redact masks secrets.
 	values []string
 	// uses are where those parameters go.
 	uses template.Uses
@@ -36,54 +31,54 @@ type veil struct {
 }
 
 func (s *session) fedBySecret(path ...string) bool {
-	return slices.ContainsFunc(s.Record.SecretPaths, func(secret []string) bool {
+	return slices.ContainsFunc(s.SecretPaths, func(secret []string) bool {
 		return schema.Path(path).Covers(secret) || schema.Path(secret).Covers(path)
 	})
 }
 
-func newVeil(lists ...[]types.Parameter) *veil {
-	v := &veil{parameters: map[string]bool{}, uses: template.NewUses()}
+func newMasker(lists ...[]types.Parameter) *masker {
+	m := &masker{parameters: map[string]bool{}, uses: template.NewUses()}
 	for _, p := range slices.Concat(lists...) {
 		if aws.ToString(p.ParameterValue) == template.NoEcho {
-			v.parameters[aws.ToString(p.ParameterKey)] = true
+			m.parameters[aws.ToString(p.ParameterKey)] = true
 		}
 	}
-	return v
+	return m
 }
 
-// veil is the root stack's, from its parameters as AWS lists them.
-func (s *session) veil(model resource.Fields, lists ...[]types.Parameter) *veil {
-	v := newVeil(lists...)
-	v.secretTags = s.fedBySecret("Tags")
+// masker is the root stack's, from its parameters as AWS lists them.
+func (s *session) masker(model resource.Fields, lists ...[]types.Parameter) *masker {
+	m := newMasker(lists...)
+	m.secretTags = s.fedBySecret("Tags")
 	for name := range parameterMap(slices.Concat(lists...)) {
 		if s.fedBySecret("Parameters", name) {
-			v.parameters[name] = true
+			m.parameters[name] = true
 		}
 	}
 	for _, model := range append(s.earlierModels(), model) {
 		given, _ := model["Parameters"].(resource.Fields)
-		for name := range v.parameters {
+		for name := range m.parameters {
 			if value, _ := given[name].(string); value != "" {
-				v.values = append(v.values, value)
+				m.values = append(m.values, value)
 			}
 		}
 	}
-	return v
+	return m
 }
 
-// nested is the veil of a nested stack.
-func (v *veil) nested(logicalID string, list []types.Parameter) *veil {
-	inner := newVeil(list)
-	inner.values, inner.secretTags, inner.opaque = v.values, v.secretTags, v.opaque
-	for _, name := range v.uses.Passed[logicalID] {
+// nested is the masker of a nested stack.
+func (m *masker) nested(logicalID string, list []types.Parameter) *masker {
+	inner := newMasker(list)
+	inner.values, inner.secretTags, inner.opaque = m.values, m.secretTags, m.opaque
+	for _, name := range m.uses.Passed[logicalID] {
 		inner.parameters[name] = true
 	}
 	return inner
 }
 
 // trace reads templates to find where the hidden parameters go.
-func (s *session) trace(ctx context.Context, v *veil, templates ...*cloudformation.GetTemplateInput) error {
-	if len(v.parameters) == 0 {
+func (s *session) trace(ctx context.Context, m *masker, templates ...*cloudformation.GetTemplateInput) error {
+	if len(m.parameters) == 0 {
 		return nil
 	}
 	for _, in := range templates {
@@ -92,25 +87,32 @@ func (s *session) trace(ctx context.Context, v *veil, templates ...*cloudformati
 		if err != nil && !invalid(err, "") {
 			return err
 		}
-		if err != nil || !v.uses.Trace([]byte(aws.ToString(out.TemplateBody)), v.parameters) {
-			v.opaque = true
+		if err != nil || !m.uses.Trace([]byte(aws.ToString(out.TemplateBody)), m.parameters) {
+			m.opaque = true
 		}
 	}
 	return nil
 }
 
-// text hides known values in a message or an output.
-func (v *veil) text(text string) string { return template.Hide(text, v.values) }
+// text hides known values in an output or an id.
+func (m *masker) text(text string) string { return template.Hide(text, m.values) }
+
+// message hides known values, and parts of them, in AWS's own words.
+func (m *masker) message(words string) string { return template.HideInMessage(words, m.values) }
 
 // difference hides the values of a resource's property, if it is sensitive.
-func (v *veil) difference(d resource.Difference, logicalID, typeName string, path schema.Path) resource.Difference {
-	hide := v.opaque || len(path) > 0 && (v.uses.Properties[logicalID+"."+path[0]] || v.secretTags && strings.Contains(path[0], "Tags"))
+func (m *masker) difference(d resource.Difference, logicalID, typeName string, path schema.Path) resource.Difference {
+	hide := m.opaque || len(path) > 0 && (m.uses.Properties[logicalID+"."+path[0]] || m.secretTags && strings.Contains(path[0], "Tags"))
 	if t, known := schema.Builtin().Type(typeName); known && len(path) > 0 && typeName != stackType {
 		hide = hide || path.Covered(t.Sensitive()) || path.Holds(t.Sensitive())
 	}
-	for _, value := range []any{d.Found, d.Wanted} {
+	values := []any{d.Found, d.Wanted}
+	if d.Drift != nil {
+		values = append(values, d.Drift.Actual, d.Drift.Previous)
+	}
+	for _, value := range values {
 		text, _ := value.(string)
-		hide = hide || v.text(text) != text
+		hide = hide || m.text(text) != text
 	}
 	if hide {
 		return masked(d)
@@ -131,12 +133,12 @@ func masked(d resource.Difference) resource.Difference {
 	return d
 }
 
-// shown is a value of AWS's as a plan holds it: nil, or text of bounded length.
+// shown is a value of AWS's as a plan holds it: nil, or text.
 func shown(value *string) any {
 	if value == nil {
 		return nil
 	}
-	return resource.Truncate(strings.ReplaceAll(*value, knownAfterApply, resource.Unknown), maxValue)
+	return strings.ReplaceAll(*value, knownAfterApply, resource.Unknown)
 }
 
 // segments splits a path such as "/Tags/0/Value".
