@@ -125,6 +125,17 @@ func TestLongValuesAreComparedByLine(t *testing.T) {
 	}
 }
 
+func TestWideCharactersKeepColumnsInLine(t *testing.T) {
+	var out strings.Builder
+	NewScreen(&out, env()).Table([][]Span{Cells("注文", "wide"), Cells("e\u0301", "combined"), Cells("abcd", "plain")})
+	if want := "注文  wide\ne\u0301     combined\nabcd  plain\n"; out.String() != want {
+		t.Fatalf("got\n%s", out.String())
+	}
+	if got := cut(Cells("注文注文", "x"), 5); len(got) != 1 || got[0].Text != "注文…" {
+		t.Fatalf("cut to %v", got)
+	}
+}
+
 func TestColour(t *testing.T) {
 	for want, getenv := range map[string]func(string) string{
 		"x\n":                env("CLICOLOR_FORCE", "1", "NO_COLOR", "1"),

@@ -5,8 +5,8 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 
 	"konverge/internal/resource"
@@ -110,7 +110,7 @@ type Columns []int
 
 // Align widens the columns to fit the rows, and pads the rows to them.
 func (c *Columns) Align(rows [][]Span) [][]Span {
-	width := func(cell Span) int { return utf8.RuneCountInString(Text(cell.Text)) }
+	width := func(cell Span) int { return runewidth.StringWidth(Text(cell.Text)) }
 	for _, row := range rows {
 		for i, cell := range row {
 			if i == len(*c) {
@@ -148,7 +148,7 @@ func (s *Screen) Frame(lines [][]Span) {
 		return
 	}
 	width, _, _ := s.Size()
-	// Wrapping is off meanwhile, since a wide character would spoil the count of lines.
+	// Wrapping is off meanwhile, since a terminal that takes a character for wider would spoil the count of lines.
 	frame := "\r\x1b[?7l"
 	if s.drawn > 0 {
 		frame += fmt.Sprintf("\x1b[%dA", s.drawn)
@@ -166,8 +166,9 @@ func cut(line []Span, room int) []Span {
 		if room <= 0 {
 			break
 		}
-		span.Text = resource.Truncate(Text(span.Text), room)
-		kept, room = append(kept, span), room-utf8.RuneCountInString(span.Text)
+		span.Text = runewidth.Truncate(Text(span.Text), room, "…")
+		kept = append(kept, span)
+		room -= runewidth.StringWidth(span.Text)
 	}
 	return kept
 }
