@@ -37,13 +37,53 @@ type pushed struct {
 	documents []manifest.Document
 	// templates are the local ones that its stacks name.
 	templates []*pushed
+	// pruned is set if the key is to be removed.
+	pruned bool
 
+	// current is the bucket's side, as it was read or, once written is set, as it was left.
 	current bucket.Object
-	report  api.Report
+	written bool
+	// report is the deployment's latest from before the apply.
+	report api.Report
 }
 
 func (f *pushed) differs() bool {
 	return f.current.VersionID == "" || string(f.current.Data) != string(f.data)
+}
+
+// inForce reports whether the deployment has accepted a manifest as it is, with its templates as they are.
+func (f *pushed) inForce() bool {
+	accepted := f.report.VersionID == f.current.VersionID && f.report.Verdict == api.Accepted
+	// An earlier apply may have stopped between a template and this file.
+	needsSending := func(template *pushed) bool {
+		return template.differs() || api.PartialApply(f.current.Upload(), template.current.Upload())
+	}
+	return accepted && !f.differs() && !slices.ContainsFunc(f.templates, needsSending)
+}
+
+func (f *pushed) hasSettings() bool {
+	return slices.ContainsFunc(f.documents, func(d manifest.Document) bool { return d.Key.Global() })
+}
+
+// currentDocuments are those of the bucket's side.
+func (f *pushed) currentDocuments() []manifest.Document {
+	if f.current.Data == nil {
+		return nil
+	}
+	return manifest.Read(f.key, f.current.Data).Documents
+}
+
+// templateKeys are the keys that the templatePaths of a file's documents name.
+func templateKeys(file string, documents []manifest.Document) []string {
+	var keys []string
+	for _, document := range documents {
+		_, _, templatePath, _ := schema.Envelope(document.Key.Kind, document.Spec)
+		if key, err := manifest.TemplateKey(file, templatePath); templatePath != "" && err == nil {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 func (p *push) all() []*pushed { return slices.Concat(p.templates, p.strays, p.manifests, p.pruned) }
@@ -187,7 +227,7 @@ func absentLocally(ctx context.Context, remote *client.Client, c *Collection) ([
 	for _, key := range slices.Compact(keys) {
 		path, inside := c.localPath(key)
 		if _, err := os.Lstat(path); inside && errors.Is(err, fs.ErrNotExist) {
-			absent = append(absent, &pushed{key: key})
+			absent = append(absent, &pushed{key: key, pruned: true})
 		}
 	}
 	return absent, nil

@@ -19,6 +19,26 @@ type losses struct {
 	files map[string]bool
 	// undeclared are the resources that no file would declare, each with its file now.
 	undeclared map[resource.Key]string
+	// moves are, by the file that they leave, the resources that are safe only because of another file.
+	moves map[string][]move
+}
+
+// move is a resource that leaves a file, and the file that declares it or is renamed from it.
+type move struct {
+	key resource.Key
+	to  *pushed
+}
+
+// arrived reports whether the bucket has the version of the other file that keeps the resource.
+func (m move) arrived() bool { return !m.to.differs() }
+
+// keepersOf lists the files that keep what leaves one.
+func (l losses) keepersOf(file string) []string {
+	var keys []string
+	for _, move := range l.moves[file] {
+		keys = append(keys, move.to.key)
+	}
+	return keys
 }
 
 func (l losses) keys() []resource.Key {
@@ -29,26 +49,70 @@ func (p *push) losses(ctx context.Context, remote *client.Client) (losses, error
 	// An emptied manifest is rejected, so a stray undeclares nothing.
 	files := slices.Concat(p.manifests, p.pruned)
 	before, err := declarations(ctx, remote, files)
-	rewritten, after := map[string]bool{}, map[resource.Key]string{}
+	if err != nil {
+		return losses{}, err
+	}
+	declarers, heirs := map[resource.Key]*pushed{}, map[resource.Key]*pushed{}
+	others := bystanders{remote: remote, rewritten: keysOf(files), read: map[string]*pushed{}}
 	for _, f := range files {
-		rewritten[f.key] = true
 		for _, document := range f.documents {
-			after[document.Key] = f.key
+			declarers[document.Key] = f
+			heirs[document.Policy.RenamedFrom] = f
 		}
 	}
-	l := losses{map[string]bool{}, map[resource.Key]string{}}
+	l := losses{map[string]bool{}, map[resource.Key]string{}, map[string][]move{}}
 	for _, f := range files {
 		for _, declared := range before[f.key] {
-			if after[declared.Key] == f.key {
+			keeper := declarers[declared.Key]
+			if keeper == f {
 				continue
 			}
 			l.files[f.key] = true
-			if after[declared.Key] == "" && !slices.ContainsFunc(declared.AlsoIn, func(other string) bool { return !rewritten[other] }) {
+			if keeper == nil {
+				if keeper, err = others.declaring(ctx, declared); err != nil {
+					return losses{}, err
+				}
+			}
+			if keeper == nil {
 				l.undeclared[declared.Key] = f.key
+				keeper = heirs[declared.Key]
+			}
+			if keeper != nil && keeper != f {
+				l.moves[f.key] = append(l.moves[f.key], move{declared.Key, keeper})
 			}
 		}
 	}
-	return l, err
+	return l, nil
+}
+
+// bystanders are the bucket's files that a push leaves alone.
+type bystanders struct {
+	remote    *client.Client
+	rewritten []string
+	read      map[string]*pushed
+}
+
+// declaring finds one that declares a resource too, or gives nil. The report that names it may be
+// out of date, so only a file that the caller can read counts.
+func (b bystanders) declaring(ctx context.Context, declared api.Declared) (*pushed, error) {
+	for _, key := range declared.AlsoIn {
+		if slices.Contains(b.rewritten, key) {
+			continue
+		}
+		if b.read[key] == nil {
+			current, err := b.remote.Current(ctx, key)
+			if err != nil && !client.Denied(err) {
+				return nil, err
+			}
+			f := &pushed{key: key, data: current.Data, current: current}
+			f.documents = f.currentDocuments()
+			b.read[key] = f
+		}
+		if slices.ContainsFunc(b.read[key].documents, func(d manifest.Document) bool { return d.Key == declared.Key }) {
+			return b.read[key], nil
+		}
+	}
+	return nil, nil
 }
 
 // declarations is what each file declares in the bucket now, or will once it is read.
@@ -60,8 +124,8 @@ func declarations(ctx context.Context, remote *client.Client, files []*pushed) (
 		if f.report.Verdict == api.Rejected {
 			rejected = append(rejected, f.key)
 		}
-		if f.current.VersionID != f.report.VersionID && f.current.Data != nil {
-			for _, document := range manifest.Read(f.key, f.current.Data).Documents {
+		if f.current.VersionID != f.report.VersionID {
+			for _, document := range f.currentDocuments() {
 				if !slices.ContainsFunc(f.report.Resources, func(d api.Declared) bool { return d.Key == document.Key }) {
 					declared[f.key] = append(declared[f.key], api.Declared{Key: document.Key})
 				}

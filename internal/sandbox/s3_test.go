@@ -114,6 +114,27 @@ func TestS3ChecksConditionsAndChecksums(t *testing.T) {
 	wantCode(t, err, "NotModelled")
 }
 
+func TestS3DeletesOnACondition(t *testing.T) {
+	s := start(t, nil)
+	client, key := s3.NewFromConfig(s.AWS()), new("k")
+	remove := func(etag, version *string) error {
+		_, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: bucket, Key: key, IfMatch: etag, VersionId: version})
+		return err
+	}
+	wantCode(t, remove(new("*"), nil), "NoSuchKey")
+	first := put(s, *bucket, *key, "one")
+	second := put(s, *bucket, *key, "two")
+	wantCode(t, remove(first.ETag, nil), "PreconditionFailed")
+	wantCode(t, remove(second.ETag, second.VersionId), "NotImplemented")
+	batch := must(client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: bucket, Delete: &types.Delete{Objects: []types.ObjectIdentifier{{Key: key, ETag: first.ETag}}}}))
+	equal(t, *batch.Errors[0].Code, "PreconditionFailed")
+
+	// An ETag follows the content, so the same bytes in a later version still match.
+	put(s, *bucket, *key, "two")
+	equal(t, remove(second.ETag, nil), nil)
+	wantCode(t, remove(second.ETag, nil), "NoSuchKey")
+}
+
 func TestS3JoinsParts(t *testing.T) {
 	client, key := s3.NewFromConfig(start(t, nil).AWS()), new("big")
 	id := must(client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: bucket, Key: key})).UploadId

@@ -16,6 +16,8 @@ const permanentlyDeleted = "Permanently Deleted"
 var (
 	errNoSuchKey    = wire.StatusErrorf(http.StatusNotFound, "NoSuchKey", "The specified key does not exist.")
 	errPrecondition = wire.StatusErrorf(http.StatusPreconditionFailed, "PreconditionFailed", "At least one of the pre-conditions you specified did not hold")
+
+	errHeaderNotImplemented = wire.StatusErrorf(http.StatusNotImplemented, "NotImplemented", "A header you provided implies functionality that is not implemented")
 )
 
 func (v *version) matches(etag string) bool {
@@ -137,17 +139,37 @@ func narrow(reply *wire.Response, byteRange string) error {
 
 // checkConditions applies a write's If-Match and If-None-Match to the current version.
 func (c *call) checkConditions() error {
-	current := c.bucket.find(c.key, "")
-	exists := current != nil && !current.deleteMarker
-	switch match, noneMatch := c.header.Get("If-Match"), c.header.Get("If-None-Match"); {
-	case noneMatch != "" && noneMatch != "*":
-		return wire.StatusErrorf(http.StatusNotImplemented, "NotImplemented", "A header you provided implies functionality that is not implemented")
-	case match != "" && !exists:
-		return errNoSuchKey
-	case noneMatch != "" && exists, match != "" && !current.matches(match):
+	noneMatch := c.header.Get("If-None-Match")
+	if noneMatch != "" && noneMatch != "*" {
+		return errHeaderNotImplemented
+	}
+	if err := c.checkMatch(c.key, c.query.Get("versionId"), c.header.Get("If-Match")); err != nil {
+		return err
+	}
+	if current := c.bucket.find(c.key, ""); noneMatch != "" && current != nil && !current.deleteMarker {
 		return errPrecondition
-	case match != "":
-		return c.bucket.allow(c.Request, "s3:GetObject", c.key, nil)
+	}
+	return nil
+}
+
+// checkMatch compares a key's current version with an ETag, if one is given. S3 does not look
+// under a delete marker, and takes no condition on a named version.
+func (c *call) checkMatch(key, id, etag string) error {
+	switch {
+	case etag == "":
+		return nil
+	case id != "":
+		return errHeaderNotImplemented
+	case etag != "*":
+		if err := c.bucket.allow(c.Request, "s3:GetObject", key, nil); err != nil {
+			return err
+		}
+	}
+	switch current := c.bucket.find(key, ""); {
+	case current == nil || current.deleteMarker:
+		return errNoSuchKey
+	case !current.matches(etag):
+		return errPrecondition
 	}
 	return nil
 }
@@ -210,8 +232,11 @@ func (s *Service) copyObject(c *call) (*wire.Response, error) {
 }
 
 // remove deletes a key or purges one version. It returns the version that it added or purged, if any.
-func (s *Service) remove(c *call, key, id string) (*version, error) {
+func (s *Service) remove(c *call, key, id, etag string) (*version, error) {
 	if err := c.bucket.allow(c.Request, versioned("s3:DeleteObject", id), key, nil); err != nil {
+		return nil, err
+	}
+	if err := c.checkMatch(key, id, etag); err != nil {
 		return nil, err
 	}
 	if id == "" && c.bucket.Versioned {
@@ -229,11 +254,8 @@ func (s *Service) remove(c *call, key, id string) (*version, error) {
 }
 
 func (s *Service) deleteObject(c *call) (*wire.Response, error) {
-	if err := c.checkConditions(); err != nil {
-		return nil, err
-	}
 	reply := emptyReply(http.StatusNoContent)
-	v, err := s.remove(c, c.key, c.query.Get("versionId"))
+	v, err := s.remove(c, c.key, c.query.Get("versionId"), c.header.Get("If-Match"))
 	if v != nil {
 		v.identify(reply.Header)
 	}
@@ -243,6 +265,7 @@ func (s *Service) deleteObject(c *call) (*wire.Response, error) {
 type deletion struct {
 	Key           string
 	VersionID     string `xml:"VersionId,omitempty"`
+	ETag          string `xml:",omitempty"`
 	DeleteMarker  bool   `xml:",omitempty"`
 	MarkerID      string `xml:"DeleteMarkerVersionId,omitempty"`
 	Code, Message string `xml:",omitempty"`
@@ -258,7 +281,8 @@ func (s *Service) deleteObjects(c *call) (*wire.Response, error) {
 	}
 	var out struct{ Deleted, Error []deletion }
 	for _, d := range in.Object {
-		v, err := s.remove(c, d.Key, d.VersionID)
+		v, err := s.remove(c, d.Key, d.VersionID, d.ETag)
+		d.ETag = ""
 		if v != nil && v.deleteMarker {
 			d.DeleteMarker, d.MarkerID = true, v.id
 		}

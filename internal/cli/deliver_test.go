@@ -1,0 +1,287 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"konverge/internal/bucket"
+	"konverge/internal/sandbox"
+)
+
+// interloper stands between the CLI and the sandbox, and may answer a call itself.
+type interloper struct {
+	aws.HTTPClient
+	meet func(*http.Request) *http.Response
+}
+
+func (i interloper) Do(request *http.Request) (*http.Response, error) {
+	if response := i.meet(request); response != nil {
+		return response, nil
+	}
+	return i.HTTPClient.Do(request)
+}
+
+// before does something once, as the CLI's first such call on a key is on its way.
+func (r *rig) before(method, key string, do func()) {
+	var done atomic.Bool
+	r.cfg.HTTPClient = interloper{r.cfg.HTTPClient, func(request *http.Request) *http.Response {
+		if request.Method == method && request.URL.Path == "/konverge-manifests/"+key && !done.Swap(true) {
+			do()
+		}
+		return nil
+	}}
+}
+
+// deny refuses every such call on the paths that have a text, until the function that it returns is called.
+func (r *rig) deny(method, text string) (allow func()) {
+	was := r.cfg.HTTPClient
+	r.cfg.HTTPClient = interloper{was, func(request *http.Request) *http.Response {
+		if request.Method != method || !strings.Contains(request.URL.Path, text) {
+			return nil
+		}
+		body := io.NopCloser(strings.NewReader("<Error><Code>AccessDenied</Code></Error>"))
+		return &http.Response{StatusCode: http.StatusForbidden, Header: http.Header{}, Body: body, Request: request}
+	}}
+	return func() { r.cfg.HTTPClient = was }
+}
+
+// colleague is somebody with a checkout of their own, and the same deployment.
+func (r *rig) colleague() *rig { return &rig{T: r.T, box: r.box, cfg: r.box.AWS(), dir: r.TempDir()} }
+
+func (r *rig) remove(name string) { r.must(os.Remove(filepath.Join(r.dir, name))) }
+
+func (r *rig) manifests() *bucket.Bucket { return bucket.New(r.box.AWS(), "konverge-manifests") }
+
+func (r *rig) has(key string) bool {
+	_, err := r.manifests().Head(r.Context(), key)
+	if !errors.Is(err, bucket.ErrNotFound) {
+		r.must(err)
+	}
+	return err == nil
+}
+
+func (r *rig) count(operation string) int {
+	return len(slices.DeleteFunc(r.box.Calls(), func(call sandbox.Call) bool { return call.Operation != operation }))
+}
+
+func (r *rig) expectNoDeletion() {
+	r.Helper()
+	r.box.Advance(30 * time.Minute)
+	if deletes := r.count("DeleteResource"); deletes > 0 {
+		r.Fatalf("%d resources were deleted", deletes)
+	}
+}
+
+func queues(names ...string) string {
+	var text strings.Builder
+	for _, name := range names {
+		text.WriteString(queueManifest(name, ""))
+	}
+	return text.String()
+}
+
+const (
+	teamNamespace = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: team}}\n"
+	// mistyped passes the CLI's checks with a warning, and is rejected by the deployment.
+	mistyped = "---\n{apiVersion: aws.konfig.io/v1alpha1, kind: SQSQeue, metadata: {name: typo}}\n"
+)
+
+func TestAnApplyDoesNotOverwriteWhatItHasNotSeen(t *testing.T) {
+	for name, c := range map[string]struct {
+		method, key string
+		edit        func(*rig)
+	}{
+		"a changed file": {http.MethodPut, "a.yaml", func(r *rig) { r.write("a.yaml", queues("a", "more")) }},
+		"a new file":     {http.MethodPut, "new.yaml", func(r *rig) { r.write("new.yaml", queues("more")) }},
+		"a pruned file":  {http.MethodDelete, "a.yaml", func(r *rig) { r.remove("a.yaml") }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.write("a.yaml", queues("a"))
+			r.expect(0, "1 ready", "apply --wait .")
+			c.edit(r)
+			r.before(c.method, c.key, func() { r.upload(c.key, queues("a", "theirs")) })
+			r.expect(1, "(?s)changed under this apply.*"+c.key+": somebody else has changed it", "apply --prune --yes .")
+			r.expectNoDeletion()
+			r.expect(0, "True", "get SQSQueue/theirs")
+		})
+	}
+}
+
+func TestAnApplyTakesNothingAwayOnceAnotherOfItsFilesHasChanged(t *testing.T) {
+	r := newRig(t)
+	r.write("a.yaml", queues("a"))
+	r.write("b.yaml", queues("b"))
+	r.expect(0, "2 ready", "apply --wait .")
+	r.remove("b.yaml")
+	r.before(http.MethodHead, "a.yaml", func() { r.upload("a.yaml", queues("a", "c")) })
+	r.expect(1, "0 removed. The bucket has changed", "apply --prune --yes .")
+	r.expectNoDeletion()
+}
+
+func TestALostAnswerIsNotTakenForSomebodyElsesChange(t *testing.T) {
+	r := newRig(t)
+	r.write("a.yaml", queues("a"))
+	r.write("b.yaml", queues("b"))
+	r.expect(0, "2 ready", "apply --wait .")
+	r.write("a.yaml", queues("a", "c"))
+	r.remove("b.yaml")
+	r.before(http.MethodPut, "a.yaml", func() { r.upload("a.yaml", queues("a", "c")) })
+	r.before(http.MethodDelete, "b.yaml", func() { r.must(r.manifests().Delete(r.Context(), "b.yaml")) })
+	r.expect(0, "2 ready, 1 undeclared", "apply --wait --prune --yes .")
+}
+
+// One commit moves x from one.yaml to two.yaml, and the commit before it is applied meanwhile.
+func TestTwoAppliesDoNotBothDropAResource(t *testing.T) {
+	for name, c := range map[string]struct {
+		method, key          string
+		newer, older         int
+		newerSays, olderSays string
+	}{
+		"before the lock": {http.MethodPut, ".konverge-apply.lock", 1, 0, "two.yaml: somebody else has changed it", "1 removed"},
+		"under the lock":  {http.MethodPut, "one.yaml", 0, 1, "2 files uploaded", "another apply is moving resources"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			older := r.colleague()
+			older.write("one.yaml", queues("keep", "x"))
+			older.expect(0, "2 ready", "apply --wait .")
+			r.write("one.yaml", queues("keep"))
+			r.write("two.yaml", queues("x"))
+			r.before(c.method, c.key, func() { older.expect(c.older, c.olderSays, "apply --prune .") })
+			r.expect(c.newer, c.newerSays, "apply --prune .")
+			r.expectNoDeletion()
+			if r.has(".konverge-apply.lock") {
+				t.Error("the lock is left behind")
+			}
+		})
+	}
+}
+
+func TestALockLapsesAndNeedsNoMorePermissions(t *testing.T) {
+	r := newRig(t)
+	r.write("one.yaml", queues("keep", "x", "y", "z"))
+	r.expect(0, "4 ready", "apply --wait .")
+	moveOut := func(name string, left ...string) {
+		r.write(name+".yaml", queues(name))
+		r.write("one.yaml", queues(left...))
+	}
+	moveOut("x", "keep", "y", "z")
+	r.upload(".konverge-apply.lock", "of an apply that died")
+	r.expect(1, "another apply is moving .* lapses at", "apply .")
+	r.box.Advance(5 * time.Minute)
+	r.deny(http.MethodDelete, "")
+	r.expect(0, "uploaded one.yaml", "apply .")
+	moveOut("y", "keep", "z")
+	r.expect(0, "uploaded one.yaml", "apply .")
+	moveOut("z", "keep")
+	r.deny(http.MethodPut, ".lock")
+	r.expect(0, "4 ready", "apply --wait .")
+	r.expectNoDeletion()
+}
+
+func TestAStoppedApplyLeavesAMovingResourceWhereItWas(t *testing.T) {
+	for name, files := range map[string]struct{ from, to string }{
+		"from a file with a Namespace":        {teamNamespace + queues("a"), queues("b", "listed", "x")},
+		"to a file that also drops something": {queues("a"), queues("b", "x")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.write("from.yaml", files.from+queues("x"))
+			r.write("to.yaml", queues("b", "listed"))
+			r.expect(0, "Done", "apply --wait .")
+			r.write("from.yaml", files.from)
+			r.write("to.yaml", files.to)
+			r.deny(http.MethodPut, "to.yaml")
+			r.expect(1, "Stopped part-way, with 0 files uploaded", "apply --yes .")
+			r.expectNoDeletion()
+		})
+	}
+}
+
+func TestASwapThatStopsHalfWaySaysWhatIsAtRisk(t *testing.T) {
+	r := newRig(t)
+	r.write("one.yaml", queues("x"))
+	r.write("two.yaml", queues("y"))
+	r.expect(0, "2 ready", "apply --wait .")
+	r.write("one.yaml", queues("y"))
+	r.write("two.yaml", queues("x"))
+	sent := make(chan struct{})
+	allow := r.deny(http.MethodPut, "two.yaml")
+	r.before(http.MethodPut, "one.yaml", func() { close(sent) })
+	r.before(http.MethodPut, "two.yaml", func() { <-sent })
+	r.expect(1, "SQSQueue/x has left one file and not reached the other. Apply again within 5m", "apply .")
+	allow()
+	r.expect(0, "2 ready", "apply --wait .")
+	r.expectNoDeletion()
+}
+
+func TestAResourceIsListedIfTheOtherFileHasDroppedItUnread(t *testing.T) {
+	r := newRig(t)
+	r.write("a.yaml", queues("a", "x"))
+	r.expect(0, "2 ready", "apply --wait .")
+	r.upload("b.yaml", queues("b", "x"))
+	r.box.Advance(time.Minute)
+	r.write("a.yaml", queues("a"))
+	r.upload("b.yaml", queues("b"))
+	r.expect(1, "(?s)undeclares 1 resource.*SQSQueue/x", "apply a.yaml")
+}
+
+func stackManifest(name, keep string) string {
+	return fmt.Sprintf("---\napiVersion: aws.konfig.io/v1alpha1\nkind: CloudFormationStack\nmetadata: {name: %s}\n"+
+		"spec: {stackName: %[1]s, templatePath: t.json, parameters: {Keep: %q}}\n", name, keep)
+}
+
+func stackTemplate(delay int) string {
+	return fmt.Sprintf(`{"Parameters": {"Keep": {"Type": "String"}}, "Resources": {"Q": {"Type": "AWS::SQS::Queue", "Properties": {"DelaySeconds": %d}}}}`, delay)
+}
+
+func TestAStoppedApplyDeploysNoHalfOfAStack(t *testing.T) {
+	for name, edit := range map[string]func(*rig){
+		"its manifest changes too": func(r *rig) { r.write("s.yaml", stackManifest("s", "new")) },
+		"only its template":        func(*rig) {},
+		"it moves to another file": func(r *rig) {
+			r.remove("s.yaml")
+			r.write("moved.yaml", stackManifest("s", "old"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.write("t.json", stackTemplate(1))
+			r.write("s.yaml", stackManifest("s", "old"))
+			r.expect(0, "1 ready", "apply --wait .")
+			r.write("t.json", stackTemplate(2))
+			edit(r)
+			r.write("ns.yaml", teamNamespace+mistyped)
+			r.expect(1, "(?s)uploaded t.json.*ns.yaml is Rejected", "apply --prune .")
+			r.box.Advance(time.Hour)
+			r.expect(0, `"code": "PartialApply"`, "get CloudFormationStack/s -o json")
+			if executed := r.count("ExecuteChangeSet"); executed != 1 {
+				t.Fatalf("%d change sets were executed, with the create's", executed)
+			}
+			r.write("ns.yaml", teamNamespace)
+			r.expect(0, "CloudFormationStack/s Updated", "apply --wait --prune .")
+		})
+	}
+}
+
+func TestAWaitCoversAnotherFilesStackThatSharesTheTemplate(t *testing.T) {
+	r := newRig(t)
+	r.write("t.json", stackTemplate(1))
+	r.write("a.yaml", stackManifest("a", "yes"))
+	r.write("b.yaml", stackManifest("b", "yes"))
+	r.expect(0, "2 ready", "apply --wait .")
+	r.write("t.json", stackTemplate(2))
+	r.expect(0, "(?s)CloudFormationStack/b Updated.*2 ready", "apply --wait a.yaml")
+}
