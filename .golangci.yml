@@ -55,6 +55,11 @@ linters:
             - {pkg: konverge/internal/engine, desc: a driver applies no policy}
             - {pkg: konverge/internal/store, desc: a driver applies no policy}
             - {pkg: konverge/internal/gate, desc: a driver applies no policy}
+        redaction:
+          files: ["**/internal/engine/**", "!$test"]
+          deny:
+            - {pkg: konverge/internal/driver/cloudcontrol, desc: the engine reaches a driver only through redact}
+            - {pkg: konverge/internal/driver/stack, desc: the engine reaches a driver only through redact}
         # With this, no function links the sandbox or a front end, however indirectly.
         product:
           files:

@@ -107,12 +107,15 @@ func (m Manifest) located() resource.Declaration {
 }
 
 // Shortener is a driver's only way to cut anything short. The start of a secret may be too little
-// to recognise, so each method masks secrets first. A driver hides NoEcho values before it calls one.
+// to recognise, so each method masks secrets first.
+// NoEcho values are masked here too, and after secrets: masking one inside a secret would disguise the rest.
 type Shortener interface {
 	// Text is at most limit characters of a value.
 	Text(ctx context.Context, text string, limit int) string
-	// Quote is Text for AWS's own words. It is "" if they may hold a secret that cannot be masked.
-	Quote(ctx context.Context, words string, limit int) string
+	// Whole is all of a value that may hold a NoEcho one, such as an output.
+	Whole(ctx context.Context, text string, noEcho secret.NoEcho) string
+	// Quote is at most limit characters of AWS's own words. It is "" if they may hold a secret that cannot be masked.
+	Quote(ctx context.Context, words string, limit int, noEcho secret.NoEcho) string
 	// Summary names the first few differences, with the start of their values.
 	Summary(ctx context.Context, differences []resource.Difference) string
 	// Plan cuts a plan's values to MaxValue, and leaves out parts until it fits in a record.

@@ -1,7 +1,6 @@
 package secret
 
 import (
-	"encoding/base64"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,18 +45,6 @@ func NewFragments(secrets, public []string) Fragments {
 		}
 	}
 	return f
-}
-
-// reshapings are the forms of a value of which AWS may give back a part.
-func reshapings(value string) []string {
-	words := strings.Fields(value)
-	forms := append(echoes(value), strings.Join(words, ""), strings.Join(words, " "))
-	// Base64 works in threes, so a value inside a longer text is encoded in one of three ways.
-	for skipped := range min(3, len(value)) {
-		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(value[skipped:])))
-	}
-	slices.Sort(forms)
-	return slices.Compact(forms)
 }
 
 // Mask replaces each stretch of a text that is part of a secret.

@@ -2,10 +2,8 @@ package secret
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,6 +27,7 @@ type Redactor struct {
 	long      *strings.Replacer
 	short     []*regexp.Regexp
 	fragments Fragments
+	pieces    *strings.Replacer
 }
 
 // Public is text that anybody can see.
@@ -57,8 +56,12 @@ func (v *Vault) Redactor(ctx context.Context, public Public) (Redactor, error) {
 }
 
 func newRedactor(values []string, public Public) Redactor {
-	redactor := Redactor{whole: map[string]bool{}, fragments: NewFragments(values, slices.Concat(public.Names, public.Texts))}
-	long := map[string]string{}
+	redactor := Redactor{
+		whole:     map[string]bool{},
+		fragments: NewFragments(values, slices.Concat(public.Names, public.Texts)),
+		pieces:    masking(pieces(values), public.Names),
+	}
+	var long []string
 	for _, value := range values {
 		for _, form := range echoes(value) {
 			if form == "" || slices.Contains(public.Names, form) {
@@ -66,7 +69,7 @@ func newRedactor(values []string, public Public) Redactor {
 			}
 			redactor.whole[form] = true
 			if len(form) >= shortSecret {
-				long[form] = resource.Mask
+				long = append(long, form)
 				continue
 			}
 			word := regexp.MustCompile(`(^|[^\pL\pN-])` + regexp.QuoteMeta(strings.ToValidUTF8(form, "?")) + `($|[^\pL\pN-])`)
@@ -75,39 +78,35 @@ func newRedactor(values []string, public Public) Redactor {
 			}
 		}
 	}
-	forms := slices.Collect(maps.Keys(long))
-	// The mask counts as a name, so that a text can be masked twice.
-	for _, name := range append(slices.Clip(public.Names), resource.Mask) {
-		if slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(name, form) }) {
-			long[name] = name
-		}
-	}
-	redactor.long = longestFirst(long)
+	redactor.long = masking(long, public.Names)
 	return redactor
 }
 
-// echoes are the forms in which a service may give a value back.
-func echoes(value string) []string {
-	inJSON := func(text string) string { quoted := resource.Encode(text); return string(quoted[1 : len(quoted)-1]) }
-	forms := []string{
-		value, strings.TrimSpace(value), inJSON(value), inJSON(inJSON(value)), url.QueryEscape(value), url.PathEscape(value),
-		strings.ToLower(value), strings.ToUpper(value),
+// masking masks each form, except where it is part of a public name.
+func masking(forms, names []string) *strings.Replacer {
+	replacements := map[string]string{}
+	for _, form := range forms {
+		replacements[form] = resource.Mask
 	}
-	if len(value) >= shortSecret {
-		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(value)))
+	// The mask counts as a name, so that a text can be masked twice.
+	for _, name := range append(slices.Clip(names), resource.Mask) {
+		if slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(name, form) }) {
+			replacements[name] = name
+		}
 	}
-	if fields, err := resource.Decode[resource.Fields]([]byte(value)); err == nil {
-		resource.AnyString(fields, func(part string) bool {
-			if len(part) >= shortSecret {
-				forms = append(forms, part, inJSON(part))
-			}
-			return false
-		})
-	}
-	return forms
+	return longestFirst(replacements)
 }
 
-// Text masks secrets and placeholders in a message.
+// Message is Text for words that only people read. It also masks one line or item of a secret.
+func (r Redactor) Message(words string) string {
+	words = r.Text(words)
+	if r.pieces == nil {
+		return words
+	}
+	return r.pieces.Replace(words)
+}
+
+// Text masks secrets and placeholders in a text.
 func (r Redactor) Text(text string) string {
 	if r.long != nil {
 		text = r.long.Replace(text)
@@ -122,7 +121,7 @@ func (r Redactor) Text(text string) string {
 	return text
 }
 
-// Value masks secrets and placeholders in a JSON value.
+// Value masks secrets and placeholders in a JSON value. Keys stay, since references go by them.
 func (r Redactor) Value(value any) any {
 	return resource.MapLeaves(value, func(_ []string, leaf any) any {
 		if text, _ := manifest.Text(leaf); r.whole[text] {

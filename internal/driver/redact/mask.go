@@ -85,7 +85,7 @@ func (m *masker) message(ctx context.Context, message string) string {
 	if err != nil {
 		return "the message is withheld, since the secrets that it may hold cannot be read: " + awserr.Message(err)
 	}
-	return redactor.Text(message)
+	return redactor.Message(message)
 }
 
 // quotation is message for AWS's own words, which may quote a value that a path would mask.
@@ -195,6 +195,7 @@ func maskDifferences(redactor secret.Redactor, differences []resource.Difference
 	for i := range masked {
 		d := &masked[i]
 		d.Path = redactor.Text(d.Path)
+		d.Name = redactor.Text(d.Name)
 		d.Found = redactor.Value(d.Found)
 		d.Wanted = redactor.Value(d.Wanted)
 		if d.Drift != nil {

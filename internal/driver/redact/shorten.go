@@ -7,6 +7,7 @@ import (
 
 	"konverge/internal/driver"
 	"konverge/internal/resource"
+	"konverge/internal/secret"
 )
 
 // maxParts bounds the bytes of a plan's parts, which go into a record and an event.
@@ -19,11 +20,19 @@ func (s shortener) Text(ctx context.Context, text string, limit int) string {
 	return resource.Truncate(s.masker.text(ctx, text), limit)
 }
 
-func (s shortener) Quote(ctx context.Context, words string, limit int) string {
-	if words == "" || s.masker.blind(ctx) {
+func (s shortener) Whole(ctx context.Context, text string, noEcho secret.NoEcho) string {
+	return noEcho.Text(s.masker.text(ctx, text))
+}
+
+func (s shortener) Quote(ctx context.Context, words string, limit int, noEcho secret.NoEcho) string {
+	if words == "" {
 		return ""
 	}
-	return s.Text(ctx, words, limit)
+	redactor, ok := s.masker.need(ctx)
+	if !ok || redactor.Blind {
+		return ""
+	}
+	return resource.Truncate(noEcho.Message(redactor.Message(words)), limit)
 }
 
 func (s shortener) Summary(ctx context.Context, differences []resource.Difference) string {

@@ -234,7 +234,7 @@ func (s *session) pollChangeSet(ctx context.Context, op *resource.Operation, c c
 	case set.empty() || set.Status == types.ChangeSetStatusCreateComplete && set.ExecutionStatus == types.ExecutionStatusAvailable:
 		return s.review(ctx, op, c, set)
 	case set.Status == types.ChangeSetStatusFailed:
-		message := "the change set failed: " + s.masker(op.Applying.Model, set.Parameters).message(aws.ToString(set.StatusReason))
+		message := "the change set failed: " + s.quote(ctx, set.StatusReason, s.masker(op.Applying.Model, set.Parameters))
 		return driver.Progress{Failure: &resource.Failure{Reason: resource.Error, Message: message, Retry: resource.RetryNever}, Next: discard(id)}, nil
 	case strings.HasPrefix(string(set.ExecutionStatus), "EXECUTE_"):
 		return retrySoon("the change set was executed outside konverge", nil), nil

@@ -117,7 +117,7 @@ func (s *session) resourceDrift(ctx context.Context, live *types.Stack, model re
 		for _, drift := range page.StackResourceDrifts {
 			id := aws.ToString(drift.LogicalResourceId)
 			if drift.StackResourceDriftStatus == types.StackResourceDriftStatusDeleted {
-				found = append(found, resource.Difference{Path: id, Change: "Add", Wanted: hidden.text(aws.ToString(drift.PhysicalResourceId))})
+				found = append(found, resource.Difference{Path: id, Change: "Add", Wanted: s.whole(ctx, drift.PhysicalResourceId, hidden)})
 			}
 			for _, property := range drift.PropertyDifferences {
 				path := segments(aws.ToString(property.PropertyPath))

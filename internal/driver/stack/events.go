@@ -104,7 +104,7 @@ type failure struct {
 // describeFailure names a resource that failed, with the start of AWS's reason.
 func (s *session) describeFailure(ctx context.Context, f failure, hidden *masker) string {
 	const maxReason = 600
-	return fmt.Sprintf("%s (%s) %s: %s", f.path, f.typeName, f.status, s.Shorten.Quote(ctx, hidden.message(f.reason), maxReason))
+	return fmt.Sprintf("%s (%s) %s: %s", f.path, f.typeName, f.status, s.Shorten.Quote(ctx, f.reason, maxReason, hidden.values))
 }
 
 // failed leaves out the resources that were only stopped for another's sake.

@@ -12,6 +12,7 @@ import (
 	"konverge/internal/driver/template"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
+	"konverge/internal/secret"
 )
 
 const knownAfterApply = "{{changeSet:KNOWN_AFTER_APPLY}}"
@@ -21,7 +22,7 @@ const knownAfterApply = "{{changeSet:KNOWN_AFTER_APPLY}}"
 type masker struct {
 	parameters map[string]bool
 	// values are the manifest's own for those parameters. Package redact masks secrets.
-	values []string
+	values secret.NoEcho
 	// uses are where those parameters go.
 	uses template.Uses
 	// secretTags is set when a tag, which every resource inherits, holds a secret.
@@ -31,8 +32,8 @@ type masker struct {
 }
 
 func (s *session) fedBySecret(path ...string) bool {
-	return slices.ContainsFunc(s.SecretPaths, func(secret []string) bool {
-		return schema.Path(path).Covers(secret) || schema.Path(secret).Covers(path)
+	return slices.ContainsFunc(s.SecretPaths, func(fed []string) bool {
+		return schema.Path(path).Covers(fed) || schema.Path(fed).Covers(path)
 	})
 }
 
@@ -55,14 +56,16 @@ func (s *session) masker(model resource.Fields, lists ...[]types.Parameter) *mas
 			m.parameters[name] = true
 		}
 	}
+	var values []string
 	for _, model := range append(s.earlierModels(), model) {
 		given, _ := model["Parameters"].(resource.Fields)
 		for name := range m.parameters {
 			if value, _ := given[name].(string); value != "" {
-				m.values = append(m.values, value)
+				values = append(values, value)
 			}
 		}
 	}
+	m.values = secret.NewNoEcho(values)
 	return m
 }
 
@@ -94,30 +97,50 @@ func (s *session) trace(ctx context.Context, m *masker, templates ...*cloudforma
 	return nil
 }
 
-// text hides known values in an output or an id.
-func (m *masker) text(text string) string { return template.Hide(text, m.values) }
+// maxQuote bounds AWS's words about a whole stack or change set. It is more than a message can show.
+const maxQuote = 4096
 
-// message hides known values, and parts of them, in AWS's own words.
-func (m *masker) message(words string) string { return template.HideInMessage(words, m.values) }
+// whole is an output or an id, with the hidden values masked.
+func (s *session) whole(ctx context.Context, text *string, m *masker) string {
+	return s.Shorten.Whole(ctx, aws.ToString(text), m.values)
+}
+
+// quote is AWS's own words, with the hidden values and any parts of them masked.
+func (s *session) quote(ctx context.Context, words *string, m *masker) string {
+	return s.Shorten.Quote(ctx, aws.ToString(words), maxQuote, m.values)
+}
 
 // difference hides the values of a resource's property, if it is sensitive.
 func (m *masker) difference(d resource.Difference, logicalID, typeName string, path schema.Path) resource.Difference {
-	hide := m.opaque || len(path) > 0 && (m.uses.Properties[logicalID+"."+path[0]] || m.secretTags && strings.Contains(path[0], "Tags"))
-	if t, known := schema.Builtin().Type(typeName); known && len(path) > 0 && typeName != stackType {
-		hide = hide || path.Covered(t.Sensitive()) || path.Holds(t.Sensitive())
-	}
+	hide := m.opaque || m.sensitive(logicalID, typeName, path)
 	values := []any{d.Found, d.Wanted}
 	if d.Drift != nil {
 		values = append(values, d.Drift.Actual, d.Drift.Previous)
 	}
 	for _, value := range values {
 		text, _ := value.(string)
-		hide = hide || m.text(text) != text
+		hide = hide || m.values.In(text)
 	}
 	if hide {
 		return masked(d)
 	}
 	return d
+}
+
+// sensitive reports whether a hidden parameter feeds a property, or its type's schema marks it.
+func (m *masker) sensitive(logicalID, typeName string, path schema.Path) bool {
+	if len(path) == 0 {
+		return false
+	}
+	inheritsSecretTag := m.secretTags && strings.Contains(path[0], "Tags")
+	if inheritsSecretTag || m.uses.Properties[logicalID+"."+path[0]] {
+		return true
+	}
+	t, known := schema.Builtin().Type(typeName)
+	if !known || typeName == stackType {
+		return false
+	}
+	return path.Covered(t.Sensitive()) || path.Holds(t.Sensitive())
 }
 
 func masked(d resource.Difference) resource.Difference {

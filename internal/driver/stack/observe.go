@@ -85,7 +85,7 @@ func (s *session) stuck(ctx context.Context, live *types.Stack, model resource.F
 		return nil, err
 	}
 	if halted(live) {
-		failure.Message += "; change the spec, or roll the stack back with `aws cloudformation rollback-stack`"
+		failure.Message += "; change the spec, or roll the stack back in CloudFormation"
 	}
 	return resource.Block(resource.Error, "%s", failure.Message).By(failure.Blocker), nil
 }
@@ -167,7 +167,7 @@ func (s *session) removals(ctx context.Context, live *types.Stack, spared []stri
 			if member.ResourceStatus != types.ResourceStatusDeleteComplete {
 				parts = append(parts, resource.PartChange{
 					Name: aws.ToString(member.LogicalResourceId), Type: aws.ToString(member.ResourceType),
-					PhysicalID: hidden.text(aws.ToString(member.PhysicalResourceId)), Action: "Remove",
+					PhysicalID: s.whole(ctx, member.PhysicalResourceId, hidden), Action: "Remove",
 				})
 			}
 		}

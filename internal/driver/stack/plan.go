@@ -82,7 +82,7 @@ func (s *session) addParts(ctx context.Context, plan *resource.Plan, set *change
 		if c == nil {
 			continue
 		}
-		part := partOf(c, hidden)
+		part := s.partOf(ctx, c, hidden)
 		part.Name = prefix + part.Name
 		plan.Parts = append(plan.Parts, part)
 		if part.Type != stackType || c.Action == types.ChangeActionRemove {
@@ -109,9 +109,9 @@ func (s *session) addParts(ctx context.Context, plan *resource.Plan, set *change
 	return nil
 }
 
-func partOf(c *types.ResourceChange, hidden *masker) resource.PartChange {
+func (s *session) partOf(ctx context.Context, c *types.ResourceChange, hidden *masker) resource.PartChange {
 	part := resource.PartChange{
-		Name: aws.ToString(c.LogicalResourceId), Type: aws.ToString(c.ResourceType), PhysicalID: hidden.text(aws.ToString(c.PhysicalResourceId)),
+		Name: aws.ToString(c.LogicalResourceId), Type: aws.ToString(c.ResourceType), PhysicalID: s.whole(ctx, c.PhysicalResourceId, hidden),
 		Action: string(c.Action), Replacement: string(c.Replacement), PolicyAction: string(c.PolicyAction), DriftStatus: string(c.ResourceDriftStatus),
 	}
 	for _, detail := range c.Details {

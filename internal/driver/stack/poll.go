@@ -110,9 +110,9 @@ func (s *session) explain(ctx context.Context, live *types.Stack, end types.Stac
 	case first != nil:
 		message += ": " + s.describeFailure(ctx, *first, hidden)
 	case live.StackStatusReason != nil:
-		message += ": " + hidden.message(*live.StackStatusReason)
+		message += ": " + s.quote(ctx, live.StackStatusReason, hidden)
 	default:
-		message += hidden.message(rollbackReason(events))
+		message += s.quote(ctx, new(rollbackReason(events)), hidden)
 	}
 	var ids []string
 	for _, one := range stuck {
@@ -133,7 +133,7 @@ func (s *session) explain(ctx context.Context, live *types.Stack, end types.Stac
 		message += "; clear what blocks the delete, or retain it to leave it in AWS"
 		blocker = resource.Blocker{Code: resource.CodeDeleteFailed, Parts: strings.Join(ids, ",")}
 	}
-	return &resource.Failure{Reason: resource.Error, Message: hidden.text(message), Retry: resource.RetryNever, Blocker: blocker}, nil
+	return &resource.Failure{Reason: resource.Error, Message: s.whole(ctx, &message, hidden), Retry: resource.RetryNever, Blocker: blocker}, nil
 }
 
 // rollbackReason is why a rollback began with no resource at fault, as for an alarm.

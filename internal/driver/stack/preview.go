@@ -116,7 +116,7 @@ func (t *trial) run(ctx context.Context, live *types.Stack, model resource.Field
 			return resource.Plan{}, errors.New("the stack was deployed while it was being planned; plan again")
 		}
 		if set.Status != types.ChangeSetStatusCreateComplete && !set.empty() {
-			return resource.Plan{}, resource.Block(resource.Error, "the change set failed: %s", t.masker(model, set.Parameters).message(aws.ToString(set.StatusReason)))
+			return resource.Plan{}, resource.Block(resource.Error, "the change set failed: %s", t.quote(ctx, set.StatusReason, t.masker(model, set.Parameters)))
 		}
 	}
 	plan, _, err := t.plan(ctx, live, set, model)

@@ -178,15 +178,16 @@ func (s *session) status(ctx context.Context, live *types.Stack, model resource.
 	}
 	for _, output := range live.Outputs {
 		key := aws.ToString(output.OutputKey)
-		if outputs[key] = hidden.text(aws.ToString(output.OutputValue)); hidden.uses.Outputs[key] || hidden.opaque {
+		outputs[key] = s.whole(ctx, output.OutputValue, hidden)
+		if hidden.uses.Outputs[key] || hidden.opaque {
 			outputs[key] = resource.Mask
 		}
 	}
 	fields := resource.Fields{
 		"stackID": aws.ToString(live.StackId), "stackName": aws.ToString(live.StackName), "stackStatus": string(live.StackStatus), "outputs": outputs,
 	}
-	if reason := aws.ToString(live.StackStatusReason); reason != "" {
-		fields["stackStatusReason"] = hidden.message(reason)
+	if reason := s.quote(ctx, live.StackStatusReason, hidden); reason != "" {
+		fields["stackStatusReason"] = reason
 	}
 	return fields, nil
 }

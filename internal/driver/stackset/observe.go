@@ -75,7 +75,7 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 	overreach := left.block(live, w)
 	switch {
 	case len(lagging) > 0 && len(w.changed)+len(w.added) == 0 && !c.updating:
-		seen.Unready = resource.Block(resource.Error, "%s; remove an INOPERABLE instance with `aws cloudformation delete-stack-instances --retain-stacks`",
+		seen.Unready = resource.Block(resource.Error, "%s; an INOPERABLE instance goes only if it is deleted in AWS with its stack retained",
 			explain(live, lagging)).After(outsideRecheck)
 	case len(next.Steps) > 0 && (!unchanged || len(differences)+len(w.added)+len(w.removed) == 0):
 		seen.Change = change

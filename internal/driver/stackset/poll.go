@@ -113,7 +113,7 @@ func verdict(op *resource.Operation, result *types.StackSetOperation, done step,
 	case len(left) > 0:
 		message = fmt.Sprintf("%s could not be removed: %s", count(len(left)), listInstances(left))
 		if slices.ContainsFunc(left, instance.inoperable) {
-			message += "; an INOPERABLE one goes only with `aws cloudformation delete-stack-instances --retain-stacks`"
+			message += "; an INOPERABLE one goes only if it is deleted in AWS with its stack retained"
 		}
 	case len(lagging) > 0 && (settling || !succeeded):
 		message = explain(live, lagging)

@@ -12,6 +12,7 @@ import (
 
 	"konverge/internal/driver/template"
 	"konverge/internal/resource"
+	"konverge/internal/secret"
 )
 
 const (
@@ -59,11 +60,11 @@ func (s *session) hideValues(ctx context.Context, live *liveSet, wanted spec) {
 			}
 		}
 	}
-	values = distinct(values)
+	noEcho := secret.NewNoEcho(distinct(values))
 	for i := range live.instances {
 		one := &live.instances[i]
 		if one.reason != "" {
-			one.reason = s.Shorten.Quote(ctx, template.HideInMessage(one.reason, values), maxReason)
+			one.reason = s.Shorten.Quote(ctx, one.reason, maxReason, noEcho)
 		}
 	}
 }

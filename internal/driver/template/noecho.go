@@ -1,35 +1,13 @@
 package template
 
 import (
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"konverge/internal/resource"
-	"konverge/internal/secret"
 )
 
 // NoEcho is what CloudFormation gives for the value of a NoEcho parameter.
 const NoEcho = "****"
-
-// shortValue is the length under which a value is too likely to be part of other words.
-const shortValue = 6
-
-// Hide masks the values in a text. A short one is masked only when it stands alone.
-func Hide(text string, values []string) string {
-	for _, value := range slices.SortedStableFunc(slices.Values(values), func(a, b string) int { return len(b) - len(a) }) {
-		if value != "" && (text == value || len(value) >= shortValue) {
-			text = strings.ReplaceAll(text, value, resource.Mask)
-		}
-	}
-	return text
-}
-
-// HideInMessage is Hide for AWS's own words, which may quote only a part of a value.
-func HideInMessage(message string, values []string) string {
-	return secret.NewFragments(values, nil).Mask(Hide(message, values))
-}
 
 // Parameter is one that a template declares.
 type Parameter struct {
