@@ -24,6 +24,7 @@ func TestPolicy(t *testing.T) {
 			document: `kind: SQSQueue, metadata: {name: q}, spec: {kmsMasterKeyId: "${{ secret:app#key }}", tags: {a: "${{ ssm:/a/b:3 }}"}}`,
 			has: []string{
 				"sqs:CreateQueue *", "sqs:DeleteQueue *", "sqs:ListQueues *", "cloudformation:CreateResource *",
+				"cloudformation:DescribeStackResources *", "cloudformation:ListStackResources *",
 				"secretsmanager:GetSecretValue arn:*:secretsmanager:*:*:secret:app-??????", "ssm:GetParameter arn:*:ssm:*:*:parameter/a/b",
 			},
 			lacks: []string{"cloudformation:CreateChangeSet", "s3:REST.PUT.OBJECT"}, cannotKnowHas: "kms:Decrypt",

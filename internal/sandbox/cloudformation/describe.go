@@ -190,9 +190,34 @@ func (s *Service) listStackResources(r *wire.Request, in *pagedInput) (resourceL
 	return resourceList{StackResourceSummaries: list, NextToken: next}, err
 }
 
-func (s *Service) describeStackResources(r *wire.Request, in *struct{ StackName string }) (resourceList, error) {
+// containing finds the stack that has a physical resource. AWS does not say which it names if several do.
+func (s *Service) containing(r *wire.Request, physicalID string) (*stack, error) {
+	const action = "cloudformation:DescribeStackResources"
+	for _, st := range s.stacks {
+		for _, m := range st.resources {
+			if m.physicalID == physicalID && s.visible(r, st) {
+				return st, r.Allow(action, st.id)
+			}
+		}
+	}
+	return nil, cmp.Or[error](r.Allow(action, r.ARN("cloudformation", "stack/*")), wire.Invalid("Stack for %s does not exist", physicalID))
+}
+
+//nolint:revive // the fields are named as in the API
+type describeResourcesInput struct{ StackName, PhysicalResourceId string }
+
+func (s *Service) describeStackResources(r *wire.Request, in *describeResourcesInput) (resourceList, error) {
 	const limit = 100
-	st, err := s.find(r, in.StackName)
+	var st *stack
+	var err error
+	switch {
+	case in.PhysicalResourceId == "":
+		st, err = s.find(r, in.StackName)
+	case in.StackName == "":
+		st, err = s.containing(r, in.PhysicalResourceId)
+	default:
+		err = wire.Invalid("StackName and PhysicalResourceId cannot both be specified")
+	}
 	if err != nil {
 		return resourceList{}, err
 	}
