@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path"
@@ -27,6 +28,8 @@ type offlineCheck struct {
 	lenient  bool
 	declared map[resource.Key]*declaration
 	order    []*declaration
+	// defaults are the providers that say default: true.
+	defaults []*declaration
 	problems []resource.Problem
 }
 
@@ -43,6 +46,7 @@ func checkFiles(files []LocalFile, catalog *schema.Catalog, lenient bool) []reso
 		}
 	}
 	c.cycles()
+	c.severalDefaults()
 	return c.problems
 }
 
@@ -82,6 +86,12 @@ func (c *offlineCheck) document(d *declaration) {
 	}
 	bound, problems := schema.Bind(d.Key.Kind, t, d.Spec, schema.BindOptions{Opaque: manifest.HasReference, Stale: c.lenient})
 	c.add(d, slices.DeleteFunc(problems, func(p resource.Problem) bool { return malformed[p.Path] })...)
+	switch d.Key.Kind {
+	case resource.KindNamespace:
+		c.idleAnnotations(d)
+	case resource.KindProvider:
+		c.claimDefault(d, bound)
+	}
 	if bound.DocumentRef != "" {
 		d.needs = append(d.needs, resource.Key{Namespace: d.Key.Namespace, Kind: "SSMDocument", Name: bound.DocumentRef})
 	}
@@ -147,19 +157,31 @@ func (c *offlineCheck) references(d *declaration) map[string]bool {
 	return malformed
 }
 
-// referencedField warns of a near miss only: status has more than a schema tells.
+// referencedField finds a reference to a field that its target's type does not have.
 func (c *offlineCheck) referencedField(d *declaration, ref manifest.Reference) {
 	t, ok := c.catalog.ForKind(ref.Target.Kind)
 	if _, isOwn := schema.Own(ref.Target.Kind); !ok || isOwn {
 		return
 	}
-	names := specNames(t.Shape())
-	if ref.Path[0] == "status" {
-		names = append(t.StatusNames(), "identifier")
+	part, field := ref.Path[0], ref.Path[1]
+	inSpec := specNames(t.Shape())
+	names := inSpec
+	if part == "status" {
+		names = slices.Concat(t.StatusNames(), schema.CommonStatusNames())
 	}
-	if nearest := manifest.Nearest(ref.Path[1], names); nearest != "" && !strings.EqualFold(nearest, ref.Path[1]) {
-		c.report(d, false, manifest.CodeInvalidReference, ref.Field, "%s has no %s.%s; did you mean %q?",
-			ref.Target.Kind, ref.Path[0], ref.Path[1], nearest)
+	isField := func(name string) bool { return strings.EqualFold(name, field) }
+	if slices.ContainsFunc(names, isField) {
+		return
+	}
+	hint := manifest.DidYouMean(field, names)
+	switch allKnown := part == "status" && !t.HasExtraStatus(); {
+	case allKnown && slices.ContainsFunc(inSpec, isField):
+		c.report(d, false, manifest.CodeInvalidReference, ref.Field, "%s has no status.%s; if its manifest sets that, use spec.%[2]s", ref.Target.Kind, field)
+	case allKnown:
+		hint = cmp.Or(hint, "; its status has "+strings.Join(t.StatusNames(), ", "))
+		c.report(d, !c.lenient, manifest.CodeInvalidReference, ref.Field, "%s has no status.%s%s", ref.Target.Kind, field, hint)
+	case hint != "":
+		c.report(d, false, manifest.CodeInvalidReference, ref.Field, "%s has no %s.%s%s", ref.Target.Kind, part, field, hint)
 	}
 }
 

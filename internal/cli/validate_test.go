@@ -51,7 +51,7 @@ func TestValidateReportsEveryProblem(t *testing.T) {
 a.yaml:6:3: spec.queuName: unknown field; did you mean "queueName"?
 a.yaml:7:3: spec.delaySeconds: must be a whole number, not "soon"
 a.yaml:8:3: spec.arn: is read-only: AWS sets it, and it appears as status.arn; remove it
-a.yaml:9:3: warning: spec.queueName: SQSQueue has no status.arm; did you mean "arn"?
+a.yaml:9:3: spec.queueName: SQSQueue has no status.arm; did you mean "arn"?
 b.yaml:4:3: metadata.name: default/SQSQueue/a is already declared at a.yaml:1
 b.yaml:9:1: kind: unknown kind "SQSQeue"; did you mean "SQSQueue"?
 namespaces/x/s.yaml:7:3: spec.templatePath: a file under namespaces/x/ reads templates only from that folder
@@ -63,6 +63,51 @@ namespaces/x/s.yaml:7:3: spec.templatePath: a file under namespaces/x/ reads tem
 	report, _ := resource.Decode[struct{ Problems []resource.Problem }]([]byte(stdout))
 	if len(report.Problems) != 1 || report.Problems[0].Code != "UnknownKind" || report.Problems[0].Line != 9 {
 		t.Errorf("got %s", stdout)
+	}
+}
+
+func TestWhatStopsValidateAndWhatStopsAnUpload(t *testing.T) {
+	const none, warning, failure = "", "warning", "error"
+	namespace := func(annotation string) string {
+		return "{apiVersion: v1, kind: Namespace, metadata: {name: team, annotations: {aws.konfig.io/" + annotation + "}}}"
+	}
+	uses := func(field string) string { return declare("SQSQueue", "a", "queueName: ${{ "+field+" }}") }
+	providers := func(a, b string) string {
+		return declare("AWSProvider", "prod", "default: "+a) + "---\n" + declare("AWSProvider", "dev", "default: "+b)
+	}
+	for _, c := range []struct{ text, offline, forUpload, says string }{
+		{declare("SQSQueue", "a", "providerRef: {region: eu-west-1}"), failure, failure, "providerRef.name: is required"},
+		{declare("SQSQueue", "a", "ProviderRef: {name: p, regoin: eu-west-1}"), failure, failure, "unknown field"},
+		{declare("SQSQueue", "a", "providerRef: p"), failure, failure, "must be a mapping"},
+		{uses("SQSQueue/b.status.bucketName"), failure, warning, "its status has arn, queueUrl"},
+		{uses("SQSQueue/b.status.delaySeconds"), warning, warning, "use spec.delaySeconds"},
+		{uses("SQSQueue/b.status.QueueURL"), none, none, ""},
+		{uses("SQSQueue/b.status.awsProvider.region"), none, none, ""},
+		{uses("SSMParameter/b.status.version"), none, none, ""},
+		{providers("true", `"true"`), warning, warning, "AWSProvider/dev (a.yaml:8) is a default too"},
+		{providers("true", "false"), none, none, ""},
+		{namespace("drift-interval: 1h"), warning, warning, "drift-interval: has no effect on a Namespace"},
+		{namespace("replace-policy: allow"), warning, warning, "no effect"},
+		{namespace("drift-policy: correct"), warning, warning, "only report and ignore"},
+		{namespace("drift-policy: report"), none, none, ""},
+		{namespace("deletion-policy: abandon"), none, none, ""},
+		{namespace("approval: always"), none, none, ""},
+	} {
+		env := Env{Dir: writeTree(t, map[string]string{"a.yaml": c.text})}
+		for forUpload, want := range map[bool]string{false: c.offline, true: c.forUpload} {
+			collection, err := Collect(env, []string{"a.yaml"}, CollectOptions{ForUpload: forUpload})
+			if err != nil {
+				t.Fatal(err)
+			}
+			var severities, said string
+			for _, p := range collection.Problems {
+				severities += string(p.Severity)
+				said += p.String()
+			}
+			if severities != want || !strings.Contains(said, c.says) {
+				t.Errorf("for upload %t, %s\ngives %q; want %q with %q", forUpload, c.text, said, want, c.says)
+			}
+		}
 	}
 }
 

@@ -118,9 +118,10 @@ func (b *binder) warn(code, path, format string, args ...any) {
 	b.problems = append(b.problems, warning)
 }
 
-// doubt reports what a newer schema might accept.
+// doubt reports what a newer schema might accept. None has a say in providerRef, which is konverge's own.
 func (b *binder) doubt(code, path, format string, args ...any) {
-	if b.Stale {
+	inProviderRef := strings.HasPrefix(strings.ToLower(path)+".", "spec.providerref.")
+	if b.Stale && !inProviderRef {
 		b.warn(code, path, format, args...)
 	} else {
 		b.fail(code, path, format, args...)

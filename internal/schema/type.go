@@ -77,6 +77,15 @@ var statusFields = []string{
 	"operationStatus", "attempt", "properties", "drift", "approval", "deletion", "retired",
 }
 
+// CommonStatusNames lists the fields of status that konverge itself may give a resource of any type.
+func CommonStatusNames() []string { return append(slices.Clone(statusFields), "blocker") }
+
+// HasExtraStatus reports whether a type's status may have fields that its schema lacks. konverge
+// reads these two services through their own APIs too.
+func (t *Type) HasExtraStatus() bool {
+	return strings.HasPrefix(t.Name, "AWS::SSM::") || strings.HasPrefix(t.Name, "AWS::CloudFormation::")
+}
+
 // StatusName is the name in status of a top-level property.
 func StatusName(property string) string {
 	name := FieldName(property)
