@@ -25,10 +25,12 @@ type courier struct {
 	// change marks the manifests and templates of this apply as one change.
 	change            string
 	uploaded, removed int
+	// reroutes is set if the apply changes a provider, or which one a Namespace names.
+	reroutes bool
 }
 
 func newCourier(p *push, lost losses, remote *client.Client, progress *progress) *courier {
-	return &courier{push: p, lost: lost, remote: remote, progress: progress, change: rand.Text()}
+	return &courier{push: p, lost: lost, remote: remote, progress: progress, change: rand.Text(), reroutes: p.reroutes()}
 }
 
 // deliver sends the templates, and then the manifests in stages.

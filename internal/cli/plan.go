@@ -10,7 +10,6 @@ import (
 
 	"konverge/internal/api"
 	"konverge/internal/cli/render"
-	"konverge/internal/client"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
 )
@@ -85,15 +84,11 @@ func (p *planner) ask(ctx context.Context, collection *Collection) (api.Reply, e
 	if err != nil || len(files.all()) == 0 {
 		return api.Reply{}, err
 	}
-	ask := api.Request{Verb: api.Plan, Namespace: cmp.Or(client.Home(keysOf(files.all())...), resource.AllNamespaces), Removed: keysOf(files.pruned)}
-	for _, f := range slices.Concat(files.templates, files.strays, files.manifests) {
-		ask.Files = append(ask.Files, api.File{Key: f.key, Data: f.data})
-	}
 	if _, _, live := p.errs.Size(); live {
 		p.errs.Frame([][]render.Span{{render.Faint.Of("Planning " + render.Plural(len(files.all()), "file") + "…")}})
 		defer p.errs.Frame(nil)
 	}
-	return remote.Send(ctx, ask, p.timeout)
+	return remote.Send(ctx, files.planRequest(), p.timeout)
 }
 
 // mergeProblems adds the deployment's problems, under their local names, to those found

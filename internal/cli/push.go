@@ -17,6 +17,7 @@ import (
 	"konverge/internal/cli/render"
 	"konverge/internal/client"
 	"konverge/internal/manifest"
+	"konverge/internal/resource"
 	"konverge/internal/schema"
 )
 
@@ -87,6 +88,15 @@ func templateKeys(file string, documents []manifest.Document) []string {
 }
 
 func (p *push) all() []*pushed { return slices.Concat(p.templates, p.strays, p.manifests, p.pruned) }
+
+// planRequest asks what the push would do.
+func (p *push) planRequest() api.Request {
+	ask := api.Request{Verb: api.Plan, Namespace: cmp.Or(client.Home(keysOf(p.all())...), resource.AllNamespaces), Removed: keysOf(p.pruned)}
+	for _, f := range slices.Concat(p.templates, p.strays, p.manifests) {
+		ask.Files = append(ask.Files, api.File{Key: f.key, Data: f.data})
+	}
+	return ask
+}
 
 func keysOf(files []*pushed) []string {
 	keys := make([]string, len(files))

@@ -30,6 +30,10 @@ type goal struct {
 	// declared is what each awaited file's report says of the resource.
 	declared map[string]*api.Declared
 	row      Row
+	// moved is set once it has been seen other than done.
+	moved bool
+	// checking is set once the caller has asked for it to be compared with AWS.
+	checking bool
 }
 
 // AddResource adds a resource, or changes its aim.
@@ -39,6 +43,26 @@ func (w *Wait) AddResource(key resource.Key, aim Aim) {
 	}
 	w.goals[key].aim, w.goals[key].row = aim, Row{Outcome: Moving}
 }
+
+// AwaitCheck waits for a resource again, until the check that the caller has asked for is done.
+func (w *Wait) AwaitCheck(key resource.Key) {
+	w.AddResource(key, ToBeReady)
+	w.goals[key].checking = true
+}
+
+// Untouched are the resources that were declared as they are before the wait, and Ready throughout it.
+func (w *Wait) Untouched() []*store.Entry {
+	var entries []*store.Entry
+	for _, key := range slices.SortedFunc(maps.Keys(w.goals), resource.Key.Compare) {
+		if w.goals[key].row.Reason == alreadyReady {
+			entries = append(entries, w.records[key])
+		}
+	}
+	return entries
+}
+
+// alreadyReady stands in for the reason of an untouched resource, which tells of an earlier write.
+const alreadyReady = "Ready"
 
 // look reads some records afresh, with what they are waiting for, and judges every goal.
 func (w *Wait) look(ctx context.Context, keys []resource.Key) error {
@@ -63,6 +87,10 @@ func (w *Wait) look(ctx context.Context, keys []resource.Key) error {
 			continue
 		}
 		row := w.judgeGoal(key, g, judge)
+		g.moved = g.moved || row.Outcome != Done
+		if g.aim == ToBeReady && !g.moved && w.Known[key] == w.records[key].Generation {
+			row.Reason = alreadyReady
+		}
 		row.Key, row.Name, row.Elapsed = key, client.NameOf(key), g.row.Elapsed
 		if g.row.Outcome == Moving || row.Outcome == Moving {
 			row.Elapsed = w.Elapsed()
@@ -151,6 +179,9 @@ func (w *Wait) judgeGoal(key resource.Key, g *goal, judge *judge) Row {
 	}
 	if !r.Declared() {
 		return Row{Outcome: Failed, Reason: "Undeclared", Message: "no file declares it"}
+	}
+	if g.checking && r.CheckOwed && r.Ready() {
+		return Row{Outcome: Moving, Reason: "Waiting", Message: "it has yet to follow a change outside its manifest"}
 	}
 	return judge.of(key)
 }

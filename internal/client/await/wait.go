@@ -69,13 +69,15 @@ type Wait struct {
 	templates map[string]string
 	// Uploaded has the SHA-256 of each template that the caller delivered, by key.
 	Uploaded map[string]string
+	// Known has the generations that resources had before the caller delivered anything.
+	Known map[resource.Key]int64
 }
 
 // New begins a wait.
 func New(remote *client.Client, timeout time.Duration, show func([]Row)) *Wait {
 	now := remote.Now()
 	return &Wait{
-		remote: remote, show: show, start: now, deadline: now.Add(timeout), Uploaded: map[string]string{},
+		remote: remote, show: show, start: now, deadline: now.Add(timeout), Uploaded: map[string]string{}, Known: map[resource.Key]int64{},
 		files: map[string]*file{}, goals: map[resource.Key]*goal{}, records: map[resource.Key]*store.Entry{}, templates: map[string]string{},
 	}
 }
@@ -189,6 +191,9 @@ func (w *Wait) Rows() []Row {
 
 // Elapsed is the time since the wait began.
 func (w *Wait) Elapsed() time.Duration { return w.remote.Now().Sub(w.start) }
+
+// Left is the time until the deadline.
+func (w *Wait) Left() time.Duration { return w.deadline.Sub(w.remote.Now()) }
 
 // Count is how many rows have an outcome.
 func Count(rows []Row, outcome Outcome) int {
