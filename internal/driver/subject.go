@@ -126,14 +126,15 @@ type Shortener interface {
 const MaxValue = 400
 
 // NewSubject describes a record as it is now. This is the one place where policy becomes instructions.
-func NewSubject(r *resource.Record, access Access) Subject {
+// The policy is the declaration's, with its Namespace's defaults.
+func NewSubject(r *resource.Record, policy resource.Policy, access Access) Subject {
 	declared := r.Desired
 	return Subject{
 		Access: access,
 		Instructions: Instructions{
-			RetainRemoved: declared.Policy.Deletion == resource.DeletionAbandon,
-			LeaveDrift:    declared.Policy.Drift != resource.DriftCorrect,
-			KeepVersions:  declared.Policy.KeepVersions,
+			RetainRemoved: policy.Deletion == resource.DeletionAbandon,
+			LeaveDrift:    policy.Drift != resource.DriftCorrect,
+			KeepVersions:  policy.KeepVersions,
 			Remedy:        r.Remedy,
 		},
 		Key:      r.Key,
@@ -144,7 +145,7 @@ func NewSubject(r *resource.Record, access Access) Subject {
 			Positions:    declared.Positions,
 			Spec:         declared.Spec,
 			Template:     declared.Template,
-			IgnoreFields: declared.Policy.IgnoreFields,
+			IgnoreFields: policy.IgnoreFields,
 		},
 		Generation:    r.Generation,
 		Undeclared:    r.Deletion != nil,

@@ -1,27 +1,34 @@
-// Package engine takes the step: given a key, it reads the record and AWS,
-// decides what to do next, and saves that before doing it. It knows no kind of
-// AWS resource; drivers do.
+// Package engine takes the step: given a key, it reads the record and AWS, decides what to do
+// next, and saves that before doing it. It knows no kind of AWS resource; drivers do.
+//
+// This package holds the loop of turns, and tells queues and executions what comes next. The work
+// of a turn is in the packages below it, which docs/architecture.md describes.
 package engine
 
 import (
 	"context"
-	"errors"
 	"io"
 	"log/slog"
-	"sync"
 	"time"
 
+	"konverge/internal/api"
 	"konverge/internal/bucket"
 	"konverge/internal/dispatch"
+	"konverge/internal/driver"
 	"konverge/internal/driver/redact"
+	"konverge/internal/engine/act"
+	"konverge/internal/engine/forecast"
+	"konverge/internal/engine/observe"
+	"konverge/internal/gate"
 	"konverge/internal/pace"
 	"konverge/internal/provider"
 	"konverge/internal/resource"
 	"konverge/internal/store"
 )
 
-// maxAttempts bounds how often a step starts again after losing a race.
-const maxAttempts = 8
+// requestPatience is how long a request waits for a throttled account. A person is waiting
+// for it, and no queue would take it up again.
+const requestPatience = 10 * time.Minute
 
 // Engine is what steps need. It is safe for concurrent use.
 type Engine struct {
@@ -43,48 +50,46 @@ type Engine struct {
 	Log  *slog.Logger
 
 	urgent urgency
-	routes sync.Map // datedRoute by routeKey
+	routes observe.Routes
 }
 
-// trigger is why a step is taken.
-type trigger struct {
-	// look asks for a read of AWS even if the record is Ready, and check for a drift check.
-	look, check bool
-	// ask is the message's, when a queue asks.
-	ask dispatch.Ask
-	// poll is set when an execution asks.
-	poll *dispatch.Poll
-	// sent is the step's last send. It outlasts a lost race, so that the step need not wait for itself.
-	sent *send
+// Forecast says what would happen after a push. It saves nothing.
+func (e *Engine) Forecast(ctx context.Context, push forecast.Push) ([]api.Forecast, error) {
+	return forecast.Run(ctx, e.requestEnv(), push)
 }
 
-// Step takes one step for a key. An error means that its outcome could not be saved.
-func (b *Batch) Step(ctx context.Context, key resource.Key, ask dispatch.Ask) error {
-	_, err := b.step(ctx, key, trigger{look: ask.Depth == dispatch.Look, check: ask.Depth == dispatch.Check, ask: ask})
-	return err
-}
-
-// step returns how long the calling execution should wait, or 0 if it should end.
-func (b *Batch) step(ctx context.Context, key resource.Key, why trigger) (wait time.Duration, err error) {
-	routine := why.check
-	why.sent = new(send)
-	for range maxAttempts {
-		var entry *store.Entry
-		if entry, err = b.Store.Get(ctx, key); err != nil {
-			return 0, err
-		}
-		if why.poll != nil && why.poll.Watch != entry.Watch {
-			return 0, nil
-		}
-		s := newStep(b, entry, why, routine && entry.Ready())
-		if s.needless() {
-			return 0, nil
-		}
-		wait, err = s.take(ctx)
-		if !errors.Is(err, store.ErrConflict) && !errors.Is(err, errNotRoutine) {
-			break
-		}
-		routine = false
+// Template reads the template that a record's object has generated. It saves nothing.
+func (e *Engine) Template(ctx context.Context, key resource.Key) (string, error) {
+	entry, err := e.Store.Get(ctx, key)
+	if err != nil {
+		return "", err
 	}
-	return wait, err
+	if entry.Object == nil {
+		return "", resource.Block(resource.NotFound, "%s has nothing in AWS yet", key.Short())
+	}
+	account := e.requestEnv().NewTurn(&entry.Record).Account
+	if err := account.ConnectPinned(ctx); err != nil {
+		return "", err
+	}
+	return account.Session.Template(ctx, *entry.Object)
 }
+
+func (e *Engine) requestEnv() observe.Env {
+	end := e.Now().Add(requestPatience)
+	return e.env(&observe.Shared{}, true, &pace.Caller{BeginBy: end, EndBy: end})
+}
+
+func (e *Engine) env(shared *observe.Shared, shareSettings bool, caller *pace.Caller) observe.Env {
+	return observe.Env{
+		Table:     observe.Stored{Store: e.Store, Manifests: e.Manifests, Now: e.Now, Shared: shared, ShareSettings: shareSettings},
+		Providers: e.Providers,
+		Pacer:     e.Pacer,
+		Caller:    caller,
+		DriverFor: e.DriverFor,
+		Limits:    gate.Gate{Grace: e.Grace, MaxDeletions: e.MaxDeletions},
+		Step:      driver.NewStepID(),
+		Now:       e.Now,
+	}
+}
+
+func (e *Engine) random() act.Random { return act.Random{Reader: e.Rand} }

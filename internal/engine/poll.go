@@ -6,17 +6,16 @@ import (
 	"time"
 
 	"konverge/internal/dispatch"
+	"konverge/internal/engine/schedule"
 )
 
 const (
 	// linger is how long the poll function itself waits between the polls of a young call. Step
 	// Functions cannot wait less than a second, and each of its polls costs what 20 s of waiting does here.
-	linger = stepTimeout / 2
+	linger = schedule.StepTimeout / 2
 	// maxUrgent is how many executions of one process may be lingering. Each holds one of the
 	// account's concurrent invocations, which an import of thousands would use up.
 	maxUrgent = 8
-	minPoll   = 500 * time.Millisecond
-	maxPoll   = 25 * time.Second
 )
 
 // Poll takes steps for an execution, and tells it whether and how long to wait.
@@ -25,26 +24,20 @@ func (e *Engine) Poll(ctx context.Context, poll dispatch.Poll) (dispatch.Poll, e
 	for {
 		batch := e.NewBatch(1)
 		batch.endBy = until.Add(linger / 3)
-		wait, err := batch.step(ctx, poll.Key, trigger{poll: &poll})
+		wait, err := batch.step(ctx, poll.Key, schedule.Trigger{Poll: &poll, BatchSize: 1})
 		batch.Close(ctx)
-		young := wait <= pollDelay(linger, 0)
-		if err != nil || wait == 0 || !poll.Urgent || !young || e.Now().Add(wait).After(until) {
+		young := wait > 0 && wait <= schedule.PollDelay(linger, 0)
+		waitsHere := poll.Urgent && young && !e.Now().Add(wait).After(until)
+		if err != nil || !waitsHere {
 			poll.Polls++
-			poll.WaitSeconds, poll.Done = dispatch.WaitSeconds(wait), wait == 0
+			poll.WaitSeconds = dispatch.WaitSeconds(wait)
+			poll.Done = wait == 0
 			return poll, err
 		}
 		if err := e.Sleep(ctx, wait); err != nil {
 			return poll, err
 		}
 	}
-}
-
-// pollDelay grows with the call's age, so that Ready follows AWS by at most a second or 15% of
-// the time that it took. What AWS asks for is rounded up, since a wait may be cut to whole seconds.
-func pollDelay(age, retryAfter time.Duration) time.Duration {
-	const ownCalls = 500 * time.Millisecond
-	own := min(max(age*15/100-ownCalls, minPoll), maxPoll).Truncate(minPoll)
-	return max(own, (retryAfter + time.Second - 1).Truncate(time.Second))
 }
 
 // urgency grants maxUrgent executions in each span of linger.

@@ -99,7 +99,7 @@ func (in *ingest) run(ctx context.Context, key string) (err error) {
 	if err != nil {
 		return err
 	}
-	return in.finish(ctx, object, report)
+	return in.finish(ctx, object, reading, report)
 }
 
 func (in *ingest) read(ctx context.Context, versionID string) (bucket.Object, Reading, error) {
@@ -146,7 +146,7 @@ func (in *ingest) reject(ctx context.Context, object bucket.Object, reading Read
 	return in.Bus.Rejected(ctx, in.file.Key, object.VersionID, reading.Problems)
 }
 
-func (in *ingest) finish(ctx context.Context, object bucket.Object, report api.Report) error {
+func (in *ingest) finish(ctx context.Context, object bucket.Object, reading Reading, report api.Report) error {
 	file := in.file
 	if file.VersionID != object.VersionID {
 		if err := in.tellTemplateUsers(ctx); err != nil {
@@ -159,9 +159,12 @@ func (in *ingest) finish(ctx context.Context, object bucket.Object, report api.R
 			return err
 		}
 	}
-	file.Verdict, file.VersionID, file.ETag = report.Verdict, object.VersionID, object.ETag
-	file.Foreign = report.Verdict == api.Ignored && manifest.Mentions(object.Data, "kind") && manifest.Mentions(object.Data, "apiVersion")
-	file.Unread, file.ReadAt = time.Time{}, in.Now()
+	file.Verdict = reading.Verdict
+	file.Foreign = reading.Foreign(object.Data)
+	file.VersionID = object.VersionID
+	file.ETag = object.ETag
+	file.Unread = time.Time{}
+	file.ReadAt = in.Now()
 	// Fenced this late, our report may have replaced a newer one.
 	if err := in.Store.SaveFile(ctx, file); err != nil {
 		return onConflict(err, errAgain)
@@ -200,7 +203,8 @@ func (in *ingest) reread(ctx context.Context, keys []string, stale func(*store.F
 			if err != nil || !stale(other) {
 				return err
 			}
-			other.Unread, marked = in.Now(), append(marked, key)
+			other.Unread = in.Now()
+			marked = append(marked, key)
 			return in.Store.SaveFile(ctx, other)
 		})
 		if err != nil && !errors.Is(err, store.ErrUnreadable) {

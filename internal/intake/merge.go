@@ -7,22 +7,19 @@ import (
 	"konverge/internal/resource"
 )
 
-// Declare puts one file's declaration into a record. The first file to declare
-// a resource governs it, and the others wait their turn.
+// Several files can declare one resource. The first to do so governs it. The others are its
+// rivals, and wait their turn.
+
+// Declare puts one file's declaration into a record.
 func Declare(r *resource.Record, one Resource, now time.Time) {
-	d := one.Declaration
-	if r.Declared() && r.Desired.File != d.File {
-		if i := rivalIndex(r, d.File); i >= 0 {
-			d.DiffersSince = r.Rivals[i].DiffersSince
-			r.Rivals[i] = d
-		} else {
-			r.Rivals = append(r.Rivals, d)
-		}
+	if r.Declared() && r.Desired.File != one.Declaration.File {
+		putRival(r, one.Declaration)
 	} else {
 		if hold := holdFor(r, one, now); hold != r.Hold {
-			r.Hold, r.Due = hold, now
+			r.Hold = hold
+			r.Due = now
 		}
-		enforce(r, d, now)
+		enforce(r, one.Declaration, now)
 	}
 	timeRivals(r, now)
 }
@@ -30,46 +27,94 @@ func Declare(r *resource.Record, one Resource, now time.Time) {
 // Undeclare takes one file's declaration out of a record. A rival that has
 // differed from it since before longAgo takes over only after approval.
 func Undeclare(r *resource.Record, file string, longAgo, now time.Time) {
-	switch i := rivalIndex(r, file); {
-	case i >= 0:
+	if i := rivalIndex(r, file); i >= 0 {
 		r.Rivals = slices.Delete(r.Rivals, i, i+1)
-	case !r.Declared() || r.Desired.File != file:
+		return
+	}
+	switch {
+	case !governs(file, r):
 	case len(r.Rivals) > 0:
-		next := r.Rivals[0]
-		r.Takeover = r.Takeover || !next.DiffersSince.IsZero() && next.DiffersSince.Before(longAgo)
-		next.DiffersSince, r.Rivals = time.Time{}, r.Rivals[1:]
-		enforce(r, next, now)
-		timeRivals(r, now)
+		promoteRival(r, longAgo, now)
 	default:
-		r.Deletion, r.Approval, r.Hold, r.Due = &resource.Deletion{Since: now}, nil, resource.Hold{}, now
+		r.Deletion = &resource.Deletion{Since: now}
+		r.Approval = nil
+		r.Hold = resource.Hold{}
+		r.Due = now
 		r.SetState(resource.Deleting, "no file declares it", now)
 	}
 }
 
+func governs(file string, r *resource.Record) bool { return r.Declared() && r.Desired.File == file }
+
+// enforce makes a declaration the one in force.
 func enforce(r *resource.Record, d resource.Declaration, now time.Time) {
-	old := r.Desired
-	changed := !r.Exists() || old.Digest != d.Digest
-	if !r.Exists() {
+	old, isNew := r.Desired, !r.Exists()
+	if isNew {
 		r.CreatedAt = now
+		r.RenamedTo = resource.Key{}
 	}
+	changed := isNew || old.Digest != d.Digest
 	if changed {
 		r.Generation++
 	}
-	// Tightening holds from this write on. Only an approval loosens.
-	r.Desired, r.Guard = d, r.Guard.With(d.Policy.Guard())
+	if isNew || old.Policy.RenamedFrom != d.Policy.RenamedFrom {
+		r.Rename = renameOf(r.Key, d, now)
+	}
+	if r.Key.Kind == resource.KindNamespace && r.Abandons() && d.Policy.Deletion != resource.DeletionAbandon {
+		r.AbandonEnded = now
+	}
+	r.Desired = d
+	// A stricter guard holds from this write on. Only an approval loosens one.
+	r.Guard = r.Guard.With(d.Policy.Guard())
+
+	// These change what may be done, though the generation stays.
+	otherTerms := old.Confined() != d.Confined() || old.Partial() != d.Partial()
+	moved := old.File != d.File || resource.Digest(old.Positions) != resource.Digest(d.Positions)
 	switch {
-	case changed || r.Deletion != nil || old.Confined() != d.Confined() || old.Partial() != d.Partial():
-		r.Deletion, r.Approval, r.Due = nil, nil, now
+	case changed || otherTerms || r.Deletion != nil:
+		r.Deletion = nil
+		r.Approval = nil
+		r.Due = now
 		r.SetState(r.Moving(), "queued", now)
-	case r.State.Reason == resource.InvalidSpec && (old.File != d.File || resource.Digest(old.Positions) != resource.Digest(d.Positions)):
+	case moved && r.State.Reason == resource.InvalidSpec:
 		r.Due = now // The message names a file and a line.
 	}
+}
+
+func renameOf(key resource.Key, d resource.Declaration, now time.Time) *resource.Rename {
+	from := d.Policy.RenamedFrom
+	if from == (resource.Key{}) || from == key {
+		return nil
+	}
+	return &resource.Rename{From: from, Since: now}
 }
 
 func rivalIndex(r *resource.Record, file string) int {
 	return slices.IndexFunc(r.Rivals, func(d resource.Declaration) bool { return d.File == file })
 }
 
+func putRival(r *resource.Record, d resource.Declaration) {
+	i := rivalIndex(r, d.File)
+	if i < 0 {
+		r.Rivals = append(r.Rivals, d)
+		return
+	}
+	d.DiffersSince = r.Rivals[i].DiffersSince
+	r.Rivals[i] = d
+}
+
+func promoteRival(r *resource.Record, longAgo, now time.Time) {
+	next := r.Rivals[0]
+	r.Rivals = r.Rivals[1:]
+	if !next.DiffersSince.IsZero() && next.DiffersSince.Before(longAgo) {
+		r.Takeover = true
+	}
+	next.DiffersSince = time.Time{}
+	enforce(r, next, now)
+	timeRivals(r, now)
+}
+
+// timeRivals notes since when each rival has differed from the declaration in force.
 func timeRivals(r *resource.Record, now time.Time) {
 	for i := range r.Rivals {
 		switch rival := &r.Rivals[i]; {

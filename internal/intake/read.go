@@ -24,6 +24,39 @@ type Reading struct {
 	Resources []Resource
 }
 
+// Keys are those of the resources that it declares.
+func (r Reading) Keys() []resource.Key {
+	var keys []resource.Key
+	for _, one := range r.Resources {
+		keys = append(keys, one.Key)
+	}
+	return keys
+}
+
+// Drops are those of some keys that it does not declare.
+func (r Reading) Drops(earlier []resource.Key) []resource.Key {
+	kept := make(map[resource.Key]bool, len(r.Resources))
+	for _, one := range r.Resources {
+		kept[one.Key] = true
+	}
+	return slices.DeleteFunc(slices.Clone(earlier), func(key resource.Key) bool { return kept[key] })
+}
+
+// Foreign reports whether the file is ignored although it has kinds, under another apiVersion.
+func (r Reading) Foreign(data []byte) bool {
+	return r.Verdict == api.Ignored && manifest.Mentions(data, "kind") && manifest.Mentions(data, "apiVersion")
+}
+
+func (r Reading) templateKeys() []string {
+	var keys []string
+	for _, one := range r.Resources {
+		if template := one.Declaration.Template; template != nil && template.Key != "" && !slices.Contains(keys, template.Key) {
+			keys = append(keys, template.Key)
+		}
+	}
+	return keys
+}
+
 // Resource is one declaration of an accepted file.
 type Resource struct {
 	Key         resource.Key
@@ -98,7 +131,9 @@ func declaration(ctx context.Context, document manifest.Document, typeName strin
 		if err != nil {
 			return Resource{}, err
 		}
-		one.Declaration.Template, one.delivery, content = &template.Template, template.delivery, template.SHA256+template.Problem
+		one.Declaration.Template = &template.Template
+		one.delivery = template.delivery
+		content = template.SHA256 + template.Problem
 	}
 	one.Declaration.Digest = resource.Digest(struct {
 		Spec     resource.Fields `json:"spec,omitempty"`
@@ -150,7 +185,8 @@ func (t templateReader) pin(ctx context.Context, templatePath string) (pinned, e
 	case object.Size > manifest.MaxTemplateSize:
 		template.Problem = fmt.Sprintf("%s has %d bytes and CloudFormation's limit is 1 MB; split it into nested stacks", key, object.Size)
 	default:
-		template.VersionID, template.SHA256 = object.VersionID, fmt.Sprintf("%x", sha256.Sum256(object.Data))
+		template.VersionID = object.VersionID
+		template.SHA256 = fmt.Sprintf("%x", sha256.Sum256(object.Data))
 		template.Partial = template.delivery.partial
 		if object.VersionID == "" {
 			template.Body = object.Data

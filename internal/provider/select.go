@@ -74,8 +74,7 @@ func (p *Providers) implied(ctx context.Context, records Records, r *resource.Re
 		return "", err
 	}
 	if name != resource.DefaultNamespace && !usable(namespace, r) {
-		return "", resource.Block(resource.ReferenceNotReady,
-			"waiting for Namespace/%s to be declared, since it may name a provider; declare it, or set spec.providerRef", name).After(waitRecheck)
+		return "", waitFor(resource.CodeUndeclared, namespace.Key, "waiting for %s to be declared, since it may name a provider; declare it, or set spec.providerRef")
 	}
 	if provider := namespace.Desired.Policy.Provider; provider != "" {
 		return provider, nil
@@ -97,6 +96,11 @@ func (p *Providers) implied(ctx context.Context, records Records, r *resource.Re
 		leaving = cmp.Or(leaving, key.Name)
 	}
 	return leaving, nil
+}
+
+// waitFor is the wait for a provider or a Namespace, whose key is the format's one argument.
+func waitFor(code resource.Code, key resource.Key, format string) *resource.Blocked {
+	return resource.Block(resource.ReferenceNotReady, format, key).By(resource.Blocker{Code: code, Resource: key.String()}).After(waitRecheck)
 }
 
 // usable lets what is already in AWS go on using a setting that is being removed.
@@ -173,15 +177,15 @@ func readProvider(ctx context.Context, records Records, user *resource.Record, k
 		}
 	}
 	if !usable(provider, user) {
-		return spec{}, resource.Block(resource.ReferenceNotReady, "waiting for %s, which no file declares", key).After(waitRecheck)
+		return spec{}, waitFor(resource.CodeUndeclared, key, "waiting for %s, which no file declares")
 	}
 	if provider.Takeover && key != user.Key {
-		return spec{}, resource.Block(resource.ReferenceNotReady, "waiting for the new declaration of %s to be approved", key).After(waitRecheck)
+		return spec{}, waitFor(resource.CodeNotReady, key, "waiting for the new declaration of %s to be approved")
 	}
 	bound, problems := schema.Bind(key.Kind, nil, provider.Desired.Spec, schema.BindOptions{})
 	if err := provider.Desired.Invalid(problems); err != nil {
 		if key != user.Key {
-			return spec{}, resource.Block(resource.ReferenceNotReady, "waiting for %s, whose spec is invalid", key).After(waitRecheck)
+			return spec{}, waitFor(resource.CodeNotReady, key, "waiting for %s, whose spec is invalid")
 		}
 		return spec{}, err
 	}
@@ -195,10 +199,7 @@ func readProvider(ctx context.Context, records Records, user *resource.Record, k
 // admit checks the provider that a resource runs as. Its sources are only the way there.
 func admit(name string, provider spec, r *resource.Record) error {
 	namespace := r.Key.Namespace
-	matches := slices.ContainsFunc(provider.AllowedNamespaces, func(pattern string) bool {
-		prefix, wild := strings.CutSuffix(pattern, "*")
-		return pattern == namespace || wild && strings.HasPrefix(namespace, prefix)
-	})
+	matches := slices.ContainsFunc(provider.AllowedNamespaces, func(pattern string) bool { return resource.MatchNamespace(pattern, namespace) })
 	switch {
 	case !matches && len(provider.AllowedNamespaces) > 0:
 		return resource.Block(resource.ProviderNotAllowed, "AWSProvider/%s does not allow namespace %s; add it to allowedNamespaces, or use another provider", name, namespace)

@@ -140,9 +140,7 @@ func forget(r *resource.Record, o order) error {
 		r.Bury(resource.Abandoned, message, o.now)
 		return nil
 	}
-	r.Release()
-	r.EverOwned = false
-	r.Retired, r.Operation, r.Failure, r.Approval, r.Drift, r.AdoptedAs, r.Status = nil, nil, nil, nil, nil, "", resource.Status{}
+	r.Forget()
 	requeue(r, o.now)
 	return nil
 }

@@ -10,28 +10,31 @@ import (
 
 	"konverge/internal/api"
 	"konverge/internal/bucket"
+	"konverge/internal/engine/forecast"
+	"konverge/internal/gate"
 	"konverge/internal/intake"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
 	"konverge/internal/store"
 )
 
-// maxFollowers bounds the resources of other files that a plan looks at.
-const maxFollowers = 500
-
-// draft is the table as it would be after a push, in memory.
+// draft does in memory what ingest would do with a plan's files.
 type draft struct {
 	*Server
 	request api.Request
 	uploads map[string][]byte
+	files   map[string]forecast.File
 	records map[resource.Key]*resource.Record
-	// followers are in the plan only because what they use would change.
-	followers map[resource.Key]bool
+	// followers are in the plan only because what they use would change. Each has the reason that it has now.
+	followers map[resource.Key]resource.Reason
 	problems  []resource.Problem
 }
 
 func (s *Server) plan(ctx context.Context, request api.Request, reply *api.Reply) error {
-	d := &draft{Server: s, request: request, uploads: map[string][]byte{}, records: map[resource.Key]*resource.Record{}, followers: map[resource.Key]bool{}}
+	d := &draft{
+		Server: s, request: request, uploads: map[string][]byte{}, files: map[string]forecast.File{},
+		records: map[resource.Key]*resource.Record{}, followers: map[resource.Key]resource.Reason{},
+	}
 	for _, file := range request.Files {
 		d.uploads[file.Key] = file.Data
 	}
@@ -43,14 +46,47 @@ func (s *Server) plan(ctx context.Context, request api.Request, reply *api.Reply
 	if err := d.push(ctx); err != nil {
 		return err
 	}
-	if err := d.addFollowers(ctx); err != nil {
-		return err
+	forecasts, err := d.forecast(ctx)
+	if err == nil {
+		err = d.warn(ctx, forecasts)
 	}
-	wait := func(delay time.Duration) error { return s.Sleep(ctx, delay) }
-	forecasts, err := s.Engine.Preview(ctx, slices.Collect(maps.Values(d.records)), request.ID, wait)
 	reply.Problems = d.problems
-	reply.Forecasts = slices.DeleteFunc(forecasts, func(f api.Forecast) bool { return d.followers[f.Key] && f.Action == resource.ActionNone })
+	reply.Forecasts = forecasts
 	return err
+}
+
+func (d *draft) forecast(ctx context.Context) ([]api.Forecast, error) {
+	undeclared := map[resource.Key]bool{}
+	for key, r := range d.records {
+		if !r.Declared() {
+			undeclared[key] = true
+		}
+	}
+	if d.request.RemovalsOnly && len(undeclared) == 0 {
+		return nil, nil
+	}
+	if !d.request.RemovalsOnly {
+		if err := d.addFollowers(ctx); err != nil {
+			return nil, err
+		}
+	}
+	forecasts, err := d.Engine.Forecast(ctx, forecast.Push{
+		Records: slices.Collect(maps.Values(d.records)), Files: d.files, RemovalsOnly: d.request.RemovalsOnly,
+		ID: d.request.ID, Wait: func(delay time.Duration) error { return d.Sleep(ctx, delay) },
+	})
+	return slices.DeleteFunc(forecasts, func(f api.Forecast) bool {
+		if d.request.RemovalsOnly {
+			return !undeclared[f.Key] && f.RenamedFrom == resource.Key{}
+		}
+		return d.unaffected(f)
+	}), err
+}
+
+// unaffected reports whether a forecast is of a follower that the push would leave as it is.
+func (d *draft) unaffected(f api.Forecast) bool {
+	reasonNow, follows := d.followers[f.Key]
+	newlyStalls := f.Reason != "" && f.Reason != reasonNow && f.Reason.Phase() == resource.PhaseStalled
+	return follows && f.Action == resource.ActionNone && !newlyStalls
 }
 
 // within reports whether the request may speak for a file.
@@ -59,12 +95,13 @@ func (d *draft) within(file string) bool {
 	return d.request.Namespace == resource.AllNamespaces || confined && namespace == d.request.Namespace
 }
 
-// push does in memory what ingest would do.
+// push declares from every file first, and then undeclares, so that a resource can move between them.
 func (d *draft) push(ctx context.Context) error {
 	files, err := d.affectedFiles(ctx)
 	if err != nil {
 		return err
 	}
+	now := d.Engine.Now()
 	dropped, declared := map[string][]resource.Key{}, map[string][]intake.Resource{}
 	for _, key := range files {
 		file, err := d.Engine.Store.GetFile(ctx, key)
@@ -79,41 +116,44 @@ func (d *draft) push(ctx context.Context) error {
 		if reading.Verdict == api.Rejected {
 			continue
 		}
-		keys := make([]resource.Key, len(reading.Resources))
-		for i, one := range reading.Resources {
-			keys[i] = one.Key
-		}
-		if err := d.load(ctx, slices.Concat(keys, file.Declares)); err != nil {
+		if err := d.load(ctx, slices.Concat(reading.Keys(), file.Declares)); err != nil {
 			return err
 		}
 		declared[key] = reading.Resources
-		dropped[key] = slices.DeleteFunc(file.Declares, func(old resource.Key) bool { return slices.Contains(keys, old) })
+		dropped[key] = reading.Drops(file.Declares)
 		for _, one := range reading.Resources {
-			intake.Declare(d.records[one.Key], one, d.Engine.Now())
+			intake.Declare(d.records[one.Key], one, now)
 		}
 	}
 	for _, file := range files {
 		for _, key := range dropped[file] {
-			intake.Undeclare(d.records[key], file, d.Engine.Now().Add(-d.Engine.Grace), d.Engine.Now())
+			intake.Undeclare(d.records[key], file, now.Add(-d.Engine.Grace), now)
 		}
 	}
 	for _, file := range files {
-		for _, one := range declared[file] {
-			if inForce := d.records[one.Key].Desired; inForce.File != file {
-				severity := resource.SeverityWarning
-				if inForce.Digest != one.Declaration.Digest {
-					severity = resource.SeverityError // What this file says would not be applied.
-				}
-				d.problems = append(d.problems, one.Declaration.Positions.Locate(file, resource.Problem{
-					Severity: severity, Code: manifest.CodeDuplicateResource,
-					Message: fmt.Sprintf("%s is also declared in %s, which stays in force; if it has moved, plan with --prune", one.Key, inForce.File),
-				}))
-			}
-		}
+		d.reportOverruled(declared[file])
 	}
 	// A tenant's plan must not run with what an unconfined file has declared.
 	maps.DeleteFunc(d.records, func(_ resource.Key, r *resource.Record) bool { return !r.Exists() || !d.within(r.Desired.File) })
 	return nil
+}
+
+// reportOverruled tells of the declarations that another file's would keep out of force.
+func (d *draft) reportOverruled(resources []intake.Resource) {
+	for _, one := range resources {
+		own, inForce := one.Declaration, d.records[one.Key].Desired
+		if inForce.File == own.File {
+			continue
+		}
+		severity := resource.SeverityWarning
+		if inForce.Digest != own.Digest {
+			severity = resource.SeverityError // What this file says would not be applied.
+		}
+		d.problems = append(d.problems, own.Positions.Locate(own.File, resource.Problem{
+			Severity: severity, Code: manifest.CodeDuplicateResource,
+			Message: fmt.Sprintf("%s is also declared in %s, which stays in force; if it has moved, plan with --prune", one.Key, inForce.File),
+		}))
+	}
 }
 
 // affectedFiles are the request's files, and the manifests whose templates are among them.
@@ -134,14 +174,20 @@ func (d *draft) affectedFiles(ctx context.Context) ([]string, error) {
 func (d *draft) read(ctx context.Context, file *store.File) (intake.Reading, error) {
 	object, err := d.object(ctx, file.Key, manifest.MaxFileSize)
 	if errors.Is(err, bucket.ErrNotFound) {
+		d.files[file.Key] = forecast.File{}
 		return intake.Reading{Verdict: api.Deleted}, nil
 	}
 	if err != nil {
 		return intake.Reading{}, err
 	}
-	return intake.Read(ctx, d.Kinds, object, len(file.Declares) > 0, func(ctx context.Context, key string) (bucket.Object, error) {
+	reading, err := intake.Read(ctx, d.Kinds, object, len(file.Declares) > 0, func(ctx context.Context, key string) (bucket.Object, error) {
 		return d.object(ctx, key, manifest.MaxTemplateSize)
 	})
+	d.files[file.Key] = forecast.File{
+		File:     gate.File{Data: object.Data, TooLarge: object.Size > manifest.MaxFileSize},
+		Rejected: reading.Verdict == api.Rejected, Foreign: reading.Foreign(object.Data),
+	}
+	return reading, err
 }
 
 // object is a key's content as it would be after the push.
@@ -166,39 +212,4 @@ func (d *draft) load(ctx context.Context, keys []resource.Key) error {
 		d.records[entry.Key] = &entry.Record
 	}
 	return err
-}
-
-// addFollowers brings in what uses a changed resource, since it may change in turn.
-func (d *draft) addFollowers(ctx context.Context) error {
-	var queue []resource.Key
-	for _, key := range slices.SortedFunc(maps.Keys(d.records), resource.Key.Compare) {
-		if r := d.records[key]; r.Declared() && r.Generation != r.Status.ObservedGeneration {
-			queue = append(queue, key)
-		}
-	}
-	for ; len(queue) > 0; queue = queue[1:] {
-		keys, err := d.Engine.Store.Dependents(ctx, queue[0])
-		if err != nil {
-			return err
-		}
-		keys = slices.DeleteFunc(keys, func(key resource.Key) bool { return d.records[key] != nil })
-		if len(d.followers)+len(keys) > maxFollowers {
-			r := d.records[queue[0]]
-			d.problems = append(d.problems, r.Desired.Positions.Locate(r.Desired.File, resource.Problem{
-				Severity: resource.SeverityWarning, Code: manifest.CodeTooLarge,
-				Message: fmt.Sprintf("%d resources of other files use %s and are not in this plan; name their files to plan them", len(keys), r.Key),
-			}))
-			continue
-		}
-		entries, err := d.Engine.Store.GetMany(ctx, keys)
-		if err != nil {
-			return err
-		}
-		for _, entry := range entries {
-			if entry.Declared() && !entry.Key.Global() && d.within(entry.Desired.File) {
-				d.records[entry.Key], d.followers[entry.Key], queue = &entry.Record, true, append(queue, entry.Key)
-			}
-		}
-	}
-	return nil
 }

@@ -16,6 +16,8 @@ type Blocked struct {
 	Recheck time.Duration
 	// Gradual makes Recheck the limit of a wait that starts short and grows with the state's age.
 	Gradual bool
+	// Until is when the state is known to end, in place of a Recheck.
+	Until time.Time
 }
 
 // Block returns a Blocked with a formatted message.

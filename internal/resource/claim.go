@@ -27,7 +27,7 @@ func ClaimOn(target Target, typeName, identifier string) Claim {
 // Claims are the claims that the record holds: on what it owns, and on what a
 // create in flight names.
 func (r *Record) Claims() []Claim {
-	objects := r.Objects()
+	objects := slices.DeleteFunc(r.Objects(), func(object Object) bool { return object.InStack != "" })
 	if op := r.Operation; op != nil && op.Named != "" {
 		objects = append(objects, Object{Identifier: op.Named})
 	}

@@ -154,8 +154,11 @@ func (r *Record) SetBlocked(reason Reason, message string, blocker Blocker, now 
 	if was.Reason == reason && was.Generation == r.Generation {
 		return
 	}
-	r.State.Reason, r.State.Generation, r.State.Since = reason, r.Generation, now
-	if was.Reason == "" || (was.Reason.Phase() == PhaseReady) != r.Ready() {
+	r.State.Reason = reason
+	r.State.Generation = r.Generation
+	r.State.Since = now
+	wasReady := was.Reason.Phase() == PhaseReady
+	if was.Reason == "" || wasReady != r.Ready() {
 		r.State.ReadySince = now
 	}
 	r.Remember(string(reason), message, now)
@@ -168,7 +171,7 @@ func (r *Record) SetBlocked(reason Reason, message string, blocker Blocker, now 
 // SetDrift records a comparison with AWS, and announces drift that is new.
 func (r *Record) SetDrift(differences []Difference, now time.Time) {
 	differences = slices.Clone(differences[:min(len(differences), maxDrift)])
-	if r.Drift != nil && (len(r.Drift.Differences)+len(differences) == 0 || Digest(r.Drift.Differences) == Digest(differences)) {
+	if r.Drift.shows(differences) {
 		r.Drift.Generation = r.Generation
 		return
 	}
@@ -177,6 +180,14 @@ func (r *Record) SetDrift(differences []Difference, now time.Time) {
 		r.Remember("DriftDetected", Summarize(differences), now)
 		r.Announce(Event{Type: EventDrift, Drift: differences}, now)
 	}
+}
+
+// shows reports whether some differences are those already on record.
+func (d *Drift) shows(differences []Difference) bool {
+	if d == nil {
+		return false
+	}
+	return len(d.Differences)+len(differences) == 0 || Digest(d.Differences) == Digest(differences)
 }
 
 const (
@@ -201,7 +212,7 @@ func (r *Record) Moving() Reason {
 	switch {
 	case r.Deletion != nil:
 		return Deleting
-	case r.Object == nil || r.Applied == nil && !r.Object.Adopted:
+	case r.Object == nil, r.Applied == nil && !r.Object.Adopted:
 		return Creating
 	}
 	return Updating

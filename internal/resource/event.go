@@ -40,10 +40,16 @@ type Outbox struct {
 	Events         []Event `json:"events,omitempty"`
 	WakeDependents bool    `json:"wakeDependents,omitempty"`
 	Wake           []Key   `json:"wake,omitempty"`
+	// WakeServed wakes all that a Namespace or a default provider may serve, linked to it or not.
+	WakeServed bool `json:"wakeServed,omitempty"`
+	// Look are the records that should read AWS, though they are Ready.
+	Look []Key `json:"look,omitempty"`
 }
 
 // Empty reports whether all has been told.
-func (o Outbox) Empty() bool { return len(o.Events) == 0 && !o.WakeDependents && len(o.Wake) == 0 }
+func (o Outbox) Empty() bool {
+	return len(o.Events)+len(o.Wake)+len(o.Look) == 0 && !o.WakeDependents && !o.WakeServed
+}
 
 // HistoryEntry is one line of `konverge events`.
 type HistoryEntry struct {
@@ -63,8 +69,14 @@ const (
 // Announce puts an event in the outbox, with the record's present state.
 func (r *Record) Announce(event Event, now time.Time) {
 	r.Outbox.Sequence++
-	event.Key, event.Sequence, event.Time, event.Generation = r.Key, r.Outbox.Sequence, now, r.Generation
-	event.Ready, event.Reason, event.Message, event.Provider = r.Ready(), r.State.Reason, r.State.Message, r.Target
+	event.Key = r.Key
+	event.Sequence = r.Outbox.Sequence
+	event.Time = now
+	event.Generation = r.Generation
+	event.Provider = r.Target
+	event.Ready = r.Ready()
+	event.Reason = r.State.Reason
+	event.Message = r.State.Message
 	event.Blocker = r.State.Blocker
 	if r.Object != nil {
 		event.Identifier = r.Object.Identifier

@@ -27,6 +27,9 @@ func (g Guard) With(other Guard) Guard {
 	return g
 }
 
+// Any reports whether the guard holds anything.
+func (g Guard) Any() bool { return g.Protect || strictness[g.Approval] > 0 }
+
 // Loosening says in words what is lost by going to another guard.
 func (g Guard) Loosening(to Guard) []string {
 	var lost []string
@@ -50,6 +53,10 @@ type Approval struct {
 	// Cause is that of the operation that waits.
 	Cause string    `json:"cause,omitempty"`
 	Since time.Time `json:"since"`
+	// Retiring is the identifier of a replaced object, if the plan is to let go of one.
+	Retiring string `json:"retiring,omitempty"`
+	// Code is the cause for which it was first asked.
+	Code Code `json:"code,omitempty"`
 	// Optional marks a plan that the resource is Ready without.
 	Optional  bool   `json:"optional,omitempty"`
 	GrantedBy string `json:"grantedBy,omitempty"`
@@ -57,3 +64,12 @@ type Approval struct {
 
 // Open reports whether the plan still waits.
 func (a *Approval) Open() bool { return a != nil && a.GrantedBy == "" }
+
+// Granted reports whether a person has approved the plan.
+func (a *Approval) Granted() bool { return a != nil && a.GrantedBy != "" }
+
+// ForRetiring reports whether the plan is to let go of a replaced object.
+func (a *Approval) ForRetiring() bool { return a != nil && a.Retiring != "" }
+
+// ForOffer reports whether the plan is a driver's optional operation.
+func (a *Approval) ForOffer() bool { return a != nil && a.Optional && !a.ForRetiring() }

@@ -84,3 +84,9 @@ func Confinement(file string) (string, bool) {
 	}
 	return namespace, true
 }
+
+// MatchNamespace reports whether a namespace is a pattern's: that very name, or one with the prefix before a final "*".
+func MatchNamespace(pattern, namespace string) bool {
+	prefix, wild := strings.CutSuffix(pattern, "*")
+	return pattern == namespace || wild && strings.HasPrefix(namespace, prefix)
+}

@@ -28,6 +28,9 @@ const (
 	PurposeRetire Purpose = "retire"
 )
 
+// RetireCause is the cause of letting go of what a declared record has replaced.
+const RetireCause = "retire"
+
 // Operation is a change to AWS, saved before any call is made. It is one call
 // for Cloud Control and a chain of calls for a stack.
 type Operation struct {
@@ -44,6 +47,8 @@ type Operation struct {
 	Absent bool `json:"absent,omitempty"`
 	// Applying becomes the record's Applied on success.
 	Applying Applied `json:"applying,omitzero"`
+	// Imports are the records whose objects a stack's operation takes in.
+	Imports []Key `json:"imports,omitempty"`
 	// Fixes fingerprints the differences that an update is to remove.
 	Fixes string `json:"fixes,omitempty"`
 	Call  Call   `json:"call"`
@@ -55,6 +60,15 @@ type Operation struct {
 	// why, unless the operation was merely superseded.
 	Withdrawn bool     `json:"withdrawn,omitempty"`
 	Failure   *Failure `json:"failure,omitempty"`
+}
+
+// StartOperation makes an operation the record's, and uses up the remedy that was allowed for it.
+func (r *Record) StartOperation(op *Operation) {
+	r.Operation = op
+	r.Remedy = Remedy{}
+	r.Status.Operation = op.Verb
+	r.Status.OperationStatus = "PENDING"
+	r.Status.RequestToken = ""
 }
 
 // Request is one write to AWS, in its driver's terms.
@@ -124,6 +138,11 @@ type Failure struct {
 
 // OutcomeUnknown reports whether a create may have made something untracked.
 func (f *Failure) OutcomeUnknown() bool { return f != nil && f.Reason == CreateOutcomeUnknown }
+
+// AsState is the state that shows the failure until it is time to try again.
+func (f *Failure) AsState() *Blocked {
+	return &Blocked{Reason: f.Reason, Message: f.Message, Blocker: f.Blocker, Until: f.RetryAt}
+}
 
 // Blocks reports whether the failure still stands against a cause.
 func (f *Failure) Blocks(cause string, now time.Time) bool {

@@ -83,7 +83,7 @@ func (d Declaration) Invalid(problems []Problem) error {
 		lines = append(lines, d.Positions.Locate(d.File, p).String())
 	}
 	if more := len(errs) - shown; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more, which `konverge validate` lists", more))
+		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
 	return &Blocked{Reason: InvalidSpec, Message: strings.Join(lines, "; ")}
 }

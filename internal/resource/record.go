@@ -16,10 +16,10 @@ type Record struct {
 	Desired Declaration `json:"desired"`
 	// Rivals are other files' declarations, in order of arrival.
 	Rivals []Declaration `json:"rivals,omitempty"`
-	// Parting is the last of them to have gone.
-	Parting  Parting   `json:"parting,omitzero"`
-	Deletion *Deletion `json:"deletion,omitempty"`
-	Removed  Removed   `json:"removed,omitzero"`
+	// LastDropped is what the rival that was dropped last said about deletion.
+	LastDropped Dropped   `json:"parting,omitzero"`
+	Deletion    *Deletion `json:"deletion,omitempty"`
+	Removed     Removed   `json:"removed,omitzero"`
 	// Guard is the strictest protection declared since the last approval.
 	Guard Guard `json:"guard,omitzero"`
 	// Takeover marks a declaration that came into force after long differing
@@ -32,34 +32,24 @@ type Record struct {
 	// PauseAskedAt is when the last pause or resume was asked for.
 	PauseAskedAt time.Time `json:"pauseAskedAt,omitzero"`
 
-	// Target and TypeName cannot change while the record is Pinned.
-	Target   Target `json:"target,omitzero"`
-	TypeName string `json:"typeName,omitempty"`
-	// Object is what the record owns in AWS.
-	Object *Object `json:"object,omitempty"`
-	// Retired are replaced objects that are still owned, oldest first.
-	Retired []Object `json:"retired,omitempty"`
-	// AdoptedAs is the identifier, as the manifest gave it, whose adoption is done.
-	AdoptedAs string `json:"adoptedAs,omitempty"`
-	// EverOwned is set once the record has had an object, after which renamed-from is spent.
+	Custody
+	// Rename is the renamed-from that has not been carried out, if there is one.
+	Rename *Rename `json:"rename,omitempty"`
+	// RenamedTo is where the object went, in a record that is gone because it was renamed.
+	RenamedTo Key `json:"renamedTo,omitzero"`
+	// AbandonEnded is when a Namespace last stopped saying deletion-policy: abandon.
+	AbandonEnded time.Time `json:"abandonEnded,omitzero"`
+	// EverOwned is set once the record has had an object, after which it takes over no other.
 	EverOwned bool `json:"everOwned,omitempty"`
 	// Wants is the AWS object that a generation names.
-	Wants   Naming   `json:"wants,omitzero"`
-	Applied *Applied `json:"applied,omitempty"`
-	// Attempted is the model of a write that failed, perhaps part-way.
-	Attempted Fields `json:"attempted,omitempty"`
-	// SecretPaths are the model paths that a secret ever fed.
-	SecretPaths [][]string `json:"secretPaths,omitempty"`
-	// Memo is the driver's own note on the object.
-	Memo string `json:"memo,omitempty"`
-	// Links are the records whose changes wake this one and whose deletion waits for it.
+	Wants Naming `json:"wants,omitzero"`
+	// Links are the records whose changes wake this one, and the records and objects whose deletion waits for it.
 	Links []Key `json:"links,omitempty"`
 
 	Operation *Operation `json:"operation,omitempty"`
-	Written   *Written   `json:"written,omitempty"`
-	// Wrote is what was done since the record was last Ready.
-	Wrote   Verb     `json:"wrote,omitempty"`
-	Failure *Failure `json:"failure,omitempty"`
+	// ChangeSinceReady is what was done to the object since the record was last Ready.
+	ChangeSinceReady Verb     `json:"wrote,omitempty"`
+	Failure          *Failure `json:"failure,omitempty"`
 	// Remedy is what `konverge retry` allowed the next operation to do.
 	Remedy   Remedy    `json:"remedy,omitzero"`
 	Approval *Approval `json:"approval,omitempty"`
@@ -85,106 +75,6 @@ type Record struct {
 	Requests map[string]time.Time `json:"requests,omitempty"`
 }
 
-// Declaration is one document of one file.
-type Declaration struct {
-	File string `json:"file"`
-	// Digest covers what moves the generation: spec, policy and template.
-	Digest      string            `json:"digest"`
-	TypeName    string            `json:"typeName,omitempty"`
-	Labels      map[string]string `json:"labels,omitempty"`
-	Annotations map[string]string `json:"annotations,omitempty"`
-	// Policy has the kind's defaults filled in.
-	Policy    Policy    `json:"policy,omitzero"`
-	Spec      Fields    `json:"spec,omitempty"`
-	Positions Positions `json:"positions,omitempty"`
-	Template  *Template `json:"template,omitempty"`
-	// DefaultProvider marks an AWSProvider with "default: true", valid or not.
-	DefaultProvider bool `json:"defaultProvider,omitempty"`
-	// DiffersSince is when a rival began to differ from the declaration in force.
-	DiffersSince time.Time `json:"differsSince,omitzero"`
-}
-
-// Confined reports whether the file is under namespaces/<ns>/.
-func (d Declaration) Confined() bool {
-	_, confined := Confinement(d.File)
-	return confined
-}
-
-// Template is the object of the manifest bucket that a templatePath names.
-type Template struct {
-	Key       string `json:"key,omitempty"`
-	VersionID string `json:"versionId,omitempty"`
-	SHA256    string `json:"sha256,omitempty"`
-	// Missing is set while no such object exists, and Problem when the path
-	// or the object cannot be used.
-	Missing bool   `json:"missing,omitempty"`
-	Problem string `json:"problem,omitempty"`
-	// Partial is set while this version and the manifest are halves of different applies. It is in no digest.
-	Partial bool `json:"partial,omitempty"`
-	// Body is set in a plan, for a template that has not been uploaded.
-	Body []byte `json:"-"`
-}
-
-// Parting is what a file that did not govern a record said about deleting it. Files are read in any
-// order, so this may turn out to have been the last to declare it.
-type Parting struct {
-	// At is when the bucket stopped declaring it in that file.
-	At      time.Time `json:"at"`
-	Guard   Guard     `json:"guard,omitzero"`
-	Abandon bool      `json:"abandon,omitempty"`
-}
-
-// Deletion is the state of a record that no file declares.
-type Deletion struct {
-	Since time.Time `json:"since"`
-	// Left is when the bucket stopped declaring it in the file that governed, however late that was read.
-	Left time.Time `json:"left,omitzero"`
-	// Mass is set once the mass-deletion hold has caught the record.
-	Mass bool `json:"mass,omitempty"`
-	// Started is set once a delete has been tried, and Done once it has succeeded.
-	Started bool `json:"started,omitempty"`
-	Done    bool `json:"done,omitempty"`
-}
-
-// DeletionWindow is how long a started deletion counts towards the mass-deletion hold.
-const DeletionWindow = time.Hour
-
-// Removed counts the deletions that a record has started lately.
-type Removed struct {
-	Count int       `json:"count"`
-	At    time.Time `json:"at"`
-}
-
-// Add counts more deletions, and forgets those outside the window.
-func (r *Removed) Add(count int, now time.Time) {
-	if now.Sub(r.At) > DeletionWindow {
-		r.Count = 0
-	}
-	r.Count, r.At = r.Count+count, now
-}
-
-// AwaitsDeletion reports whether something in AWS is to be deleted but is still untouched.
-func (r *Record) AwaitsDeletion() bool {
-	return r.Deletion != nil && !r.Deletion.Started && r.Object != nil && r.Desired.Policy.Deletion != DeletionAbandon
-}
-
-// Target is where a resource lives.
-type Target struct {
-	Provider  string `json:"name,omitempty"`
-	AccountID string `json:"accountId"`
-	Region    string `json:"region"`
-}
-
-// Object is one resource in AWS.
-type Object struct {
-	Identifier string   `json:"identifier"`
-	Names      []string `json:"names,omitempty"`
-	Adopted    bool     `json:"adopted,omitempty"`
-	// Lapsed is set once an object whose identifier is its name was found deleted.
-	// Whatever has that name later is somebody else's.
-	Lapsed bool `json:"lapsed,omitempty"`
-}
-
 // Naming is how one generation's spec names its object, as far as it does.
 type Naming struct {
 	Generation int64    `json:"generation"`
@@ -192,43 +82,6 @@ type Naming struct {
 	Names      []string `json:"names,omitempty"`
 	// Source is the Applied's. When it changes, so does the generation.
 	Source string `json:"source,omitempty"`
-}
-
-// Applied is a spec made ready for AWS. Secrets are in it as placeholders.
-type Applied struct {
-	Generation int64 `json:"generation"`
-	// Digest covers all that is sent to AWS.
-	Digest string `json:"digest"`
-	Model  Fields `json:"model,omitempty"`
-	// Options are the driver's: what goes with each call but is no part of the model.
-	Options map[string]string `json:"options,omitempty"`
-	// Spec is the spec with its references resolved, if it has any.
-	Spec Fields `json:"spec,omitempty"`
-	// Ignored are the paths of ignore-fields.
-	Ignored []string `json:"ignored,omitempty"`
-	// Source fingerprints content that the spec names by URL.
-	Source  string               `json:"source,omitempty"`
-	Inputs  []Input              `json:"inputs,omitempty"`
-	Uses    []Key                `json:"uses,omitempty"`
-	Secrets map[string]SecretPin `json:"secrets,omitempty"`
-}
-
-// Input is a value taken from another resource.
-type Input struct {
-	Target Key      `json:"target"`
-	Path   []string `json:"path"`
-	Digest string   `json:"digest"`
-}
-
-// SecretPin is enough to read the very same secret value again.
-type SecretPin struct {
-	// Parameter is set for Parameter Store, unset for Secrets Manager.
-	Parameter bool   `json:"parameter,omitempty"`
-	Name      string `json:"name"`
-	JSONKey   string `json:"jsonKey,omitempty"`
-	Version   string `json:"version"`
-	// Stamp tells a parameter from one made again, whose versions restart at 1.
-	Stamp string `json:"stamp,omitempty"`
 }
 
 // Status is the part of the reported status that is not derived from the rest
@@ -261,35 +114,88 @@ func (r *Record) Pinned() bool {
 
 // Pending reports whether the declaration has yet to reach an object of its own.
 func (r *Record) Pending() bool {
-	return r.Declared() && !r.Key.Global() && (r.Object == nil || r.Applied == nil || r.Applied.Generation != r.Generation)
-}
-
-// Admits reports whether a resource of a namespace may refer to this one.
-func (r *Record) Admits(namespace string) bool {
-	shared := r.Desired.Policy.ShareWith
-	return r.Key.Global() || r.Key.Namespace == namespace || slices.Contains(shared, namespace) || slices.Contains(shared, "*")
-}
-
-// Objects are all that the record owns, oldest first.
-func (r *Record) Objects() []Object {
-	objects := slices.Clone(r.Retired)
-	if r.Object != nil {
-		objects = append(objects, *r.Object)
+	if !r.Declared() || r.Key.Global() {
+		return false
 	}
-	return objects
+	return r.Object == nil || !r.GenerationApplied()
 }
 
-// Release gives up the object, and what was known of it.
-func (r *Record) Release() {
-	r.Object, r.Applied, r.Attempted, r.Written, r.Memo, r.Status.Fields = nil, nil, nil, nil, "", nil
+// GenerationApplied reports whether the present generation is the one that AWS was last given.
+func (r *Record) GenerationApplied() bool {
+	return r.Applied != nil && r.Applied.Generation == r.Generation
 }
 
-// Bury leaves only the history, the outbox and the generation, which a later
-// declaration continues.
+// Admits reports whether another record may refer to this one.
+func (r *Record) Admits(user *Record) bool {
+	namespace, shared := user.Key.Namespace, r.Desired.Policy.ShareWith
+	switch {
+	case r.Key.Namespace == namespace, slices.Contains(shared, namespace), slices.Contains(shared, "*"):
+		return true
+	case !r.Key.Global():
+		return false
+	case !user.Desired.Confined():
+		return true
+	case r.Key.Kind == KindNamespace:
+		return r.Key.Name == namespace
+	}
+	return r.allowsNamespace(namespace)
+}
+
+// allowsNamespace reports whether a provider's allowedNamespaces lists a namespace.
+func (r *Record) allowsNamespace(namespace string) bool {
+	return AnyString(child(r.Desired.Spec, "allowedNamespaces"), func(pattern string) bool { return MatchNamespace(pattern, namespace) })
+}
+
+// NameOf is another record's key as this one's author would write it.
+func (r *Record) NameOf(key Key) string {
+	if key.Namespace == r.Key.Namespace {
+		return key.Short()
+	}
+	return key.String()
+}
+
+// MayKnowOf reports whether the record's author may be told of another. A tenant is not told of its neighbours.
+func (r *Record) MayKnowOf(key Key) bool {
+	return !r.Desired.Confined() || key.Namespace == r.Key.Namespace
+}
+
+// Mention is NameOf for a record that the author did not name, and may not be allowed to know of.
+func (r *Record) Mention(key Key) string {
+	if !r.MayKnowOf(key) {
+		return "a resource of another namespace"
+	}
+	return r.NameOf(key)
+}
+
+// BlockedBy is the blocker for a cause that lies in another record.
+func (r *Record) BlockedBy(code Code, key Key) Blocker {
+	if !r.MayKnowOf(key) {
+		return Blocker{Code: code}
+	}
+	return Blocker{Code: code, Resource: key.String()}
+}
+
+// Bury leaves only what outlives a resource: its history, its outbox, the generation that a
+// later declaration continues, and a rename that a later one may finish.
 func (r *Record) Bury(reason Reason, message string, now time.Time) {
 	*r = Record{
-		Key: r.Key, Generation: r.Generation, CreatedAt: r.CreatedAt, State: r.State,
+		Key: r.Key, Generation: r.Generation, CreatedAt: r.CreatedAt, State: r.State, Rename: r.renameToPassOn(),
 		Outbox: r.Outbox, History: r.History, Requests: r.Requests, Links: r.Links, Removed: r.Removed,
 	}
 	r.SetState(reason, message, now)
+}
+
+// Report takes in a driver's status fields and memo, where it gave any.
+func (r *Record) Report(fields Fields, memo string) {
+	if memo != "" {
+		r.Memo = memo
+	}
+	if fields == nil {
+		return
+	}
+	bothEmpty := len(fields)+len(r.Status.Fields) == 0
+	if r.Ready() && !bothEmpty && Digest(fields) != Digest(r.Status.Fields) {
+		r.Outbox.WakeDependents = true
+	}
+	r.Status.Fields = fields
 }

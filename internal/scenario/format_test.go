@@ -245,8 +245,14 @@ func (r *reopened) itemReaders() map[string]itemReader {
 		"pending":           func(_ dumpedItem, pk []string, sk string) bool { return lists(r.Store.Pending(ctx, pk[2]))(sk) },
 		"default-providers": func(_ dumpedItem, _ []string, sk string) bool { return lists(r.Store.DefaultProviders(ctx))(sk) },
 		"deletions": func(dumpedItem, []string, string) bool {
-			count, err := r.Store.RecentDeletions(ctx, r.Now(), len(r.table))
-			r.Must(err)
+			count := 0
+			r.Must(r.Store.Deletions(ctx, r.Now(), func(one resource.Deletions) bool {
+				count += one.Started
+				if one.Waiting {
+					count++
+				}
+				return true
+			}))
 			return count == len(itemsUnder(r.table, "_all#deletions"))
 		},
 		"template": func(_ dumpedItem, _ []string, sk string) bool {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,19 +26,24 @@ const MaxLinkChanges = 80
 type companion struct {
 	// owner is set on a claim, which only its owner may write or delete.
 	owner string
-	// The rest is set on an entry of the deletion ledger.
+	// These are set on an entry of the deletion ledger.
 	waiting   bool
 	removed   int
 	removedAt int64
+	// renamedFrom is set on an unfinished rename, and goneAt once its record is gone.
+	renamedFrom string
+	goneAt      int64
 }
 
 var (
 	ledgerPartition           = global("deletions")
 	defaultProvidersPartition = global("default-providers")
+	renamesPartition          = global("renames")
 )
 
-func claimAddress(claim resource.Claim) address {
-	return address{global("claim#" + resource.Digest(claim)), "claim"}
+// claimAddress takes a claim's Link, whose name is the claim's digest.
+func claimAddress(object resource.Key) address {
+	return address{global("claim#" + object.Name), "claim"}
 }
 
 func linksPartition(target resource.Key) string { return target.Namespace + "#links#" + target.Short() }
@@ -48,7 +54,7 @@ func companionsOf(r *resource.Record) map[address]companion {
 	name := r.Key.String()
 	all := map[address]companion{}
 	for _, claim := range r.Claims() {
-		all[claimAddress(claim)] = companion{owner: name}
+		all[claimAddress(claim.Link())] = companion{owner: name}
 	}
 	for _, target := range r.Links {
 		all[address{linksPartition(target), name}] = companion{}
@@ -61,6 +67,13 @@ func companionsOf(r *resource.Record) map[address]companion {
 	}
 	if waiting := r.AwaitsDeletion(); waiting || r.Removed.Count > 0 {
 		all[address{ledgerPartition, name}] = companion{waiting: waiting, removed: r.Removed.Count, removedAt: r.Removed.At.Unix()}
+	}
+	if r.Rename != nil {
+		rename := companion{renamedFrom: r.Rename.From.String()}
+		if r.Gone() {
+			rename.goneAt = r.State.Since.Unix()
+		}
+		all[address{renamesPartition, name}] = rename
 	}
 	return all
 }
@@ -114,6 +127,12 @@ func (c companion) item(at address) item {
 	if c.removed > 0 {
 		it["removed"], it["removedAt"] = number(int64(c.removed)), number(c.removedAt)
 	}
+	if c.renamedFrom != "" {
+		it["renamedFrom"] = text(c.renamedFrom)
+	}
+	if c.goneAt > 0 {
+		it["expires"] = number(time.Unix(c.goneAt, 0).Add(historyKept).Unix())
+	}
 	if c.waiting {
 		it["waiting"] = number(1)
 	} else if c.removed > 0 {
@@ -124,7 +143,12 @@ func (c companion) item(at address) item {
 
 // Owner is the record that holds a claim. It is false if none does.
 func (s *Store) Owner(ctx context.Context, claim resource.Claim) (resource.Key, bool, error) {
-	it, err := s.get(ctx, claimAddress(claim))
+	return s.OwnerOf(ctx, claim.Link())
+}
+
+// OwnerOf is Owner for a claim's Link.
+func (s *Store) OwnerOf(ctx context.Context, object resource.Key) (resource.Key, bool, error) {
+	it, err := s.get(ctx, claimAddress(object))
 	if err != nil || it == nil {
 		return resource.Key{}, false, err
 	}
@@ -161,23 +185,43 @@ func (s *Store) keysUnder(ctx context.Context, pks ...string) ([]resource.Key, e
 	return keys, nil
 }
 
-// RecentDeletions counts the deletions that wait now or started within the
-// window. It stops counting once past limit.
-func (s *Store) RecentDeletions(ctx context.Context, now time.Time, limit int) (int, error) {
+// Renames maps each record that has an unfinished rename to the key that it names.
+func (s *Store) Renames(ctx context.Context) (map[resource.Key]resource.Key, error) {
+	items, err := s.query(ctx, s.partition(renamesPartition))
+	if err != nil {
+		return nil, err
+	}
+	renames := make(map[resource.Key]resource.Key, len(items))
+	for _, it := range items {
+		heir, heirErr := resource.ParseKey(textOf(it, "sk"), resource.AllNamespaces)
+		from, fromErr := resource.ParseKey(textOf(it, "renamedFrom"), resource.AllNamespaces)
+		if err := errors.Join(heirErr, fromErr); err != nil {
+			return nil, err
+		}
+		renames[heir] = from
+	}
+	return renames, nil
+}
+
+// Deletions reads the ledger, a page at a time, until visit has seen enough.
+func (s *Store) Deletions(ctx context.Context, now time.Time, visit func(resource.Deletions) (more bool)) error {
 	in := s.partition(ledgerPartition)
 	in.Limit = aws.Int32(100)
-	count := 0
-	for pages := dynamodb.NewQueryPaginator(s.db, in); pages.HasMorePages() && count <= limit; {
+	for pages := dynamodb.NewQueryPaginator(s.db, in); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return 0, fmt.Errorf("count recent deletions: %w", err)
+			return fmt.Errorf("count recent deletions: %w", err)
 		}
 		for _, it := range page.Items {
-			count += int(numberOf(it, "waiting"))
-			if now.Sub(time.Unix(numberOf(it, "removedAt"), 0)) <= resource.DeletionWindow {
-				count += int(numberOf(it, "removed"))
+			key, err := resource.ParseKey(textOf(it, "sk"), resource.AllNamespaces)
+			if err != nil {
+				return err
+			}
+			removed := resource.Removed{Count: int(numberOf(it, "removed")), At: time.Unix(numberOf(it, "removedAt"), 0)}
+			if !visit(resource.Deletions{Key: key, Waiting: numberOf(it, "waiting") > 0, Started: removed.Lately(now)}) {
+				return nil
 			}
 		}
 	}
-	return count, nil
+	return nil
 }

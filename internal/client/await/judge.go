@@ -114,7 +114,7 @@ func (j *judge) withInputs(r *resource.Record, row Row) Row {
 func (j *judge) withBlockers(r *resource.Record, row Row) Row {
 	for _, key := range targets(r) {
 		target := j.readable(key)
-		if target == nil || !target.Exists() || !target.Admits(r.Key.Namespace) || !key.Global() && satisfied(r, target) {
+		if target == nil || !target.Exists() || !target.Admits(r) || !key.Global() && satisfied(r, target) {
 			continue
 		}
 		if of := j.of(key); of.Outcome >= Held && of.Outcome > row.Outcome {

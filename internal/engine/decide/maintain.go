@@ -1,0 +1,169 @@
+package decide
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"konverge/internal/driver"
+	"konverge/internal/resource"
+)
+
+// maxTries is how many writes of one model may leave a difference before konverge stops.
+const maxTries = 3
+
+// Action is what to do about an object that has been read.
+type Action int
+
+// The actions.
+const (
+	// Stall shows the Move's Blocked.
+	Stall Action = iota
+	// Confirm takes the spec as applied.
+	Confirm
+	// Apply makes the observed change, because the spec asks for it.
+	Apply
+	// Repair makes the observed change, to undo drift.
+	Repair
+	// Remake gives up an object that somebody deleted, so that another is made.
+	Remake
+	// RetryCreate gives up an object that AWS reported created and cannot read.
+	RetryCreate
+	// StartOver gives up an object that has run its course.
+	StartOver
+)
+
+// Move is an Action, and what the record should note before it is taken.
+type Move struct {
+	Action  Action
+	Blocked *resource.Blocked
+
+	// Drift is to be recorded if DriftKnown is set. It is empty if there is none.
+	Drift      []resource.Difference
+	DriftKnown bool
+	// Lapsed marks an object whose name anybody may now take.
+	Lapsed bool
+	// ForgetWrite drops the unconfirmed write, which did not set out to fix what differs.
+	ForgetWrite bool
+	// KeepRepair, with Confirm, remembers a repair that no read has yet shown to have worked.
+	KeepRepair bool
+}
+
+func (m Move) stall(blocked *resource.Blocked) Move {
+	m.Action = Stall
+	m.Blocked = blocked
+	return m
+}
+
+func (m Move) do(action Action) Move {
+	m.Action = action
+	return m
+}
+
+// Maintain compares what a read showed of the record's object with what is wanted.
+func Maintain(r *resource.Record, want *Wanted, seen driver.Observation, now time.Time) Move {
+	if seen.IfLeft != nil && want.Policy.Drift != resource.DriftCorrect {
+		seen.Change = nil
+		seen.Unready = seen.IfLeft
+	}
+	switch {
+	case seen.Missing:
+		return missing(r, want, seen)
+	case r.Object.Lapsed:
+		return Move{Action: Remake} // What has its name now is somebody else's.
+	case seen.Change == nil:
+		return matching(r, want, seen, now)
+	}
+	isRemedy := len(seen.Change.Plan.Differences) == 0
+	if isRemedy || !want.Unchanged(r) {
+		return Move{Action: Apply}
+	}
+	return drifted(r, want.Policy.Drift, *seen.Change)
+}
+
+func matching(r *resource.Record, want *Wanted, seen driver.Observation, now time.Time) Move {
+	if failure := r.Failure; failure.Blocks(want.Cause(), now) {
+		// A create that failed may have left out what no read shows.
+		if failure.Verb == resource.VerbCreate || seen.Unready != nil {
+			return Move{}.stall(failure.AsState())
+		}
+	}
+	if seen.Unready != nil {
+		return Move{}.stall(seen.Unready)
+	}
+	return Move{Action: Confirm, DriftKnown: !seen.DriftUnknown, KeepRepair: seen.DriftUnknown}
+}
+
+// drifted handles a difference that no change of spec explains.
+func drifted(r *resource.Record, policy resource.DriftPolicy, change driver.Change) Move {
+	var move Move
+	written, differences := r.Written, change.Plan.Differences
+	if written != nil && change.BestEffort && !written.Repair {
+		written = nil
+		move.ForgetWrite = true
+	}
+	stuck := written != nil && wontConverge(written, change)
+	notConverging := stuck && !change.BestEffort
+	switch {
+	case notConverging:
+	case written != nil && !written.Repair:
+		return move.do(Apply) // Our own write fell short, which is no drift.
+	case policy == resource.DriftIgnore:
+		return move.do(Confirm)
+	}
+
+	move.Drift = differences
+	move.DriftKnown = true
+	switch {
+	case notConverging:
+		return move.stall(resource.Block(resource.NotConverging,
+			"AWS accepted the change but still differs (%s); write the value as AWS gives it back, or list the field in %signore-fields",
+			resource.Summarize(differences), resource.AnnotationPrefix))
+	case stuck || policy == resource.DriftReport:
+		move.KeepRepair = stuck
+		return move.do(Confirm)
+	case change.Replace != driver.InPlace:
+		return move.stall(resource.Block(resource.UpdateNotSupported,
+			"it has drifted where it cannot be updated (%s), and drift is never a reason to replace; change the spec to match", resource.Summarize(differences)))
+	}
+	return move.do(Repair)
+}
+
+// wontConverge reports whether writing again is of no use against a difference that outlived a write.
+func wontConverge(written *resource.Written, change driver.Change) bool {
+	sameAsBefore := written.Fixes == resource.Digest(change.Plan.Differences)
+	// One write that seems to have done nothing may only have been undone before it was read.
+	futile := sameAsBefore && (written.Tries > 1 || change.BestEffort)
+	return futile || written.Tries >= maxTries || change.Replace != driver.InPlace
+}
+
+// missing handles an object that is no longer in AWS.
+func missing(r *resource.Record, want *Wanted, seen driver.Observation) Move {
+	identifier := r.Object.Identifier
+	if r.Written != nil && r.Written.Verb == resource.VerbCreate {
+		// Making it again and again could leave a trail of objects that reads do not show.
+		if r.Status.Attempt >= maxTries-1 {
+			return Move{}.stall(resource.Block(resource.NotFound, "AWS reported %s created but cannot read it; a retry creates it again", identifier))
+		}
+		return Move{Action: RetryCreate}
+	}
+	move := Move{Action: Remake}
+	if seen.Spent {
+		move.Action = StartOver
+	}
+	if !want.Unchanged(r) {
+		return move
+	}
+	move.Drift = []resource.Difference{{Path: "identifier", Change: "Add", Wanted: identifier}}
+	move.DriftKnown = true
+	if want.Policy.Drift == resource.DriftCorrect {
+		return move
+	}
+	move.Lapsed = identifier == want.Identifier || endsInName(identifier, want.Names)
+	return move.stall(resource.Block(resource.NotFound,
+		"%s was deleted outside konverge; set %sdrift-policy: correct to have it made again, or remove the manifest", identifier, resource.AnnotationPrefix))
+}
+
+func endsInName(identifier string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(identifier, name) })
+}

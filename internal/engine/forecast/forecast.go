@@ -1,0 +1,162 @@
+// Package forecast says what the deployment would do after a push. It runs package reconcile and
+// the gate, as a step does, on a draft of the table. Where a step would begin a write, it notes the
+// plan and every verdict, and changes the draft as the write would change the table.
+package forecast
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"konverge/internal/api"
+	"konverge/internal/engine/observe"
+	"konverge/internal/engine/reconcile"
+	"konverge/internal/gate"
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+)
+
+// Push is an upload that has not been made.
+type Push struct {
+	// Records are those to forecast, as they would be once the files were read. Run changes them.
+	Records []*resource.Record
+	// Files are the keys that it uploads or removes.
+	Files map[string]File
+	// RemovalsOnly spares the reads, and the change sets, that no removal depends on.
+	RemovalsOnly bool
+	// ID is the same when a request is retried, and Wait is the only way to wait.
+	ID   string
+	Wait func(time.Duration) error
+}
+
+// File is a key of the manifest bucket as the push would leave it.
+type File struct {
+	gate.File
+	Rejected, Foreign bool
+}
+
+// planner forecasts each record after those that it depends on.
+type planner struct {
+	env   observe.Env
+	push  Push
+	draft *draft
+	// todo are the records of the push that have not been begun.
+	todo map[resource.Key]*resource.Record
+}
+
+// Run forecasts the records of a push, and gives the forecasts in the order of their keys.
+// A record that another takes over from has none of its own.
+func Run(ctx context.Context, env observe.Env, push Push) ([]api.Forecast, error) {
+	records := slices.SortedFunc(slices.Values(push.Records), func(a, b *resource.Record) int { return a.Key.Compare(b.Key) })
+	push.Records = records
+	p := &planner{env: env, push: push, draft: newDraft(env.Table, push, env.Now), todo: map[resource.Key]*resource.Record{}}
+	p.env.Table = p.draft
+	for _, r := range records {
+		if !push.RemovalsOnly || !r.Declared() || !r.GenerationApplied() {
+			p.todo[r.Key] = r
+		}
+	}
+	for _, r := range records {
+		if r.Declared() {
+			p.afterTargets(ctx, r.Key)
+		}
+	}
+	if err := p.keepNamespaceDefaults(ctx); err != nil {
+		return nil, err
+	}
+	// The undeclared come last, when it is known which of them are renamed. Providers and
+	// Namespaces come after all that they may guard.
+	for _, global := range []bool{false, true} {
+		for _, r := range records {
+			if r.Key.Global() != global {
+				continue
+			}
+			if err := p.afterUsers(ctx, r.Key); err != nil {
+				return nil, err
+			}
+		}
+	}
+	var forecasts []api.Forecast
+	for _, r := range records {
+		if forecast := p.draft.forecasts[r.Key]; forecast != nil {
+			forecasts = append(forecasts, *forecast)
+		}
+	}
+	return forecasts, ctx.Err()
+}
+
+// keepNamespaceDefaults settles which removals are abandonments, before any is counted towards the limit.
+func (p *planner) keepNamespaceDefaults(ctx context.Context) error {
+	for _, r := range p.push.Records {
+		if !r.AwaitsDeletion() {
+			continue
+		}
+		namespace, err := p.env.NewTurn(r).Namespace(ctx)
+		if err != nil {
+			return err
+		}
+		r.KeepNamespaceDefault(namespace)
+	}
+	return nil
+}
+
+// afterTargets forecasts a declared record, once the values that it refers to are forecast.
+func (p *planner) afterTargets(ctx context.Context, key resource.Key) {
+	r := p.todo[key]
+	if r == nil || !r.Declared() {
+		return
+	}
+	delete(p.todo, key)
+	targets, _ := schema.Dependencies(r)
+	for _, target := range targets {
+		p.afterTargets(ctx, target)
+	}
+	p.forecast(ctx, r)
+}
+
+// afterUsers forecasts an undeclared record, once it is known whether its undeclared users would go.
+func (p *planner) afterUsers(ctx context.Context, key resource.Key) error {
+	r := p.todo[key]
+	if r == nil || !r.Exists() {
+		return nil
+	}
+	delete(p.todo, key)
+	links := append([]resource.Key{key}, r.FormerKeys...)
+	for _, object := range r.Objects() {
+		links = append(links, r.LinkTo(object))
+	}
+	for _, link := range links {
+		users, err := p.draft.Dependents(ctx, link)
+		if err != nil {
+			return err
+		}
+		for _, user := range users {
+			if err := p.afterUsers(ctx, user); err != nil {
+				return err
+			}
+		}
+	}
+	p.forecast(ctx, r)
+	return nil
+}
+
+func (p *planner) forecast(ctx context.Context, r *resource.Record) {
+	one := &forecaster{push: p.push, draft: p.draft, forecast: &api.Forecast{Key: r.Key, File: r.Desired.File}}
+	one.start(r)
+	reads := &reconcile.Reads{Look: true}
+	var err error
+	for range reconcile.MaxTurns {
+		turn := p.env.NewTurn(r)
+		out, turnErr := reconcile.Next(ctx, turn, one, reads)
+		err = turnErr
+		if err != nil || !out.Again {
+			r.Operation = nil
+			r.Link(r.LinksInAWS()...)
+			turn.Links.DropUnused()
+			break
+		}
+	}
+	one.finish(r, err)
+	p.draft.put(r)
+	p.draft.forecasts[r.Key] = one.forecast
+}

@@ -1,0 +1,212 @@
+package forecast
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"konverge/internal/api"
+	"konverge/internal/engine/act"
+	"konverge/internal/engine/observe"
+	"konverge/internal/engine/schedule"
+	"konverge/internal/gate"
+	"konverge/internal/resource"
+)
+
+// errHeld ends the forecast of a removal that would not go ahead by itself. The record stays in the draft.
+var errHeld = errors.New("held")
+
+// forecaster is the reconcile.Executor that writes down one record's forecast.
+type forecaster struct {
+	push     Push
+	draft    *draft
+	forecast *api.Forecast
+	// adopts is the identifier that it would adopt.
+	adopts string
+}
+
+// start takes out of a record what will have passed by the time that the push is acted on.
+func (f *forecaster) start(r *resource.Record) {
+	f.forecast.Action = resource.ActionNone
+	if r.Operation != nil {
+		f.note("an operation is under way, so this may change")
+	}
+	r.Operation = nil
+	r.Written = nil
+	if !r.Failure.OutcomeUnknown() && r.State.Generation != r.Generation {
+		r.Failure = nil
+	}
+}
+
+func (f *forecaster) note(note string) { f.forecast.Notes = append(f.forecast.Notes, note) }
+
+// Admit notes every verdict, and lets the forecast go on to show what would follow if they were lifted.
+func (f *forecaster) Admit(ctx context.Context, turn *observe.Turn, p gate.Proposal) error {
+	if p.Purpose.Optional() {
+		return laterVerdict()
+	}
+	verdicts, err := f.judge(ctx, turn, p)
+	if err != nil {
+		return err
+	}
+	switch p.Purpose {
+	case gate.Adopt:
+		if i := slices.IndexFunc(verdicts, func(v gate.Verdict) bool { return v.Blocker.Code == resource.CodeInStack }); i >= 0 {
+			return &verdicts[i]
+		}
+		f.adopts = p.Object.Identifier
+	case gate.Write:
+		f.setPlan(p.Plan)
+	case gate.Release, gate.Forget:
+		f.setPlan(releasePlan(p))
+		if f.held() {
+			return errHeld
+		}
+	}
+	return nil
+}
+
+// laterVerdict is for an offer, or the deletion of what was replaced earlier. Neither is the push's doing.
+func laterVerdict() *gate.Verdict { return &gate.Verdict{Approvable: true} }
+
+func releasePlan(p gate.Proposal) resource.Plan {
+	plan := p.Plan
+	switch r := p.Record; {
+	case r.Key.Global():
+	case r.Object == nil:
+		plan.Notes = []string{"it owns nothing in AWS"}
+	default:
+		plan.Notes = []string{r.Object.Identifier + " is left in AWS"}
+	}
+	return plan
+}
+
+// Begin notes a write's plan and verdicts, and changes the record as the write would.
+func (f *forecaster) Begin(ctx context.Context, turn *observe.Turn, write act.Write) (out schedule.Outcome, err error) {
+	p := write.Proposal
+	if p.Purpose.Optional() {
+		return schedule.Outcome{}, laterVerdict()
+	}
+	if p.Purpose == gate.Delete {
+		return schedule.Outcome{}, f.delete(ctx, turn, write)
+	}
+	if p.Plan, err = f.preview(ctx, turn, write); err != nil {
+		return schedule.Outcome{}, err
+	}
+	if p.Purpose == gate.Propose {
+		p.Purpose = gate.Write // The change set's plan would be judged as one.
+	}
+	if _, err := f.judge(ctx, turn, p); err != nil {
+		return schedule.Outcome{}, err
+	}
+	if p.Repair {
+		p.Plan.Notes = append(p.Plan.Notes, "this corrects drift")
+	}
+	f.setPlan(p.Plan)
+	write.Proposal = p
+	return schedule.Outcome{}, f.apply(ctx, turn, write)
+}
+
+// preview is the write's plan, from a change set where only that can tell.
+func (f *forecaster) preview(ctx context.Context, turn *observe.Turn, write act.Write) (resource.Plan, error) {
+	r, session, rough := turn.Record, turn.Account.Session, write.Change.Plan
+	replaces := write.Operation.Purpose == resource.PurposeReplace
+	needsChangeSet := session.Previews() && (write.Change.Provisional || replaces)
+	if !needsChangeSet || f.push.RemovalsOnly {
+		return rough, nil
+	}
+	want, err := turn.Spec.Prepare(ctx)
+	if err != nil {
+		return resource.Plan{}, err
+	}
+	object := r.Object
+	if replaces {
+		object = nil
+	}
+	plan, err := session.Preview(ctx, want.Desired, object, resource.Digest([]string{f.push.ID, r.Key.String()}), f.push.Wait)
+	if replaces {
+		plan.Action = rough.Action
+		plan.Destructive = rough.Destructive
+		plan.Differences = slices.Concat(rough.Differences, plan.Differences)
+		plan.Notes = slices.Concat(rough.Notes, plan.Notes)
+	}
+	return plan, err
+}
+
+// setPlan keeps the notes so far, and the action too if the plan has none.
+func (f *forecaster) setPlan(plan resource.Plan) {
+	if plan.Action == resource.ActionNone {
+		plan.Action = f.forecast.Action
+	}
+	plan.Notes = slices.Concat(f.forecast.Notes, plan.Notes)
+	f.forecast.Plan = plan
+}
+
+// TakeOver carries out a rename in the draft.
+func (f *forecaster) TakeOver(_ context.Context, turn *observe.Turn, lineage gate.Lineage) error {
+	old := lineage.Holder
+	f.forecast.Action = resource.ActionRename
+	f.forecast.RenamedFrom = old.Key
+	f.note("takes over from " + old.Key.String())
+	turn.Record.TakeOver(old, lineage.Protection, turn.Now())
+	f.draft.put(old)
+	return nil
+}
+
+// finish completes the forecast. err is how its last turn ended.
+func (f *forecaster) finish(r *resource.Record, err error) {
+	forecast := f.forecast
+	if err != nil && !errors.Is(err, errHeld) {
+		f.stall(r, err)
+	}
+	if r.Deletion != nil && forecast.Action == resource.ActionNone {
+		forecast.Action = resource.ActionDelete
+	}
+	if f.adopts != "" && err == nil {
+		forecast.Action = resource.ActionAdopt
+		f.note("takes over " + f.adopts)
+	}
+	if r.Key.Global() && r.Declared() && forecast.Reason == "" {
+		forecast.Action = settingAction(r)
+	}
+	forecast.Notes = append(forecast.Notes, gate.SettingChanges(r)...)
+	if slices.ContainsFunc(forecast.Holds, isPause) {
+		f.note("it is paused, so nothing happens until it is resumed")
+	}
+	if forecast.Action != resource.ActionNone {
+		return
+	}
+	if r.Drift != nil && len(r.Drift.Differences) > 0 {
+		f.note("it has drifted and is left so: " + resource.Summarize(r.Drift.Differences))
+	}
+	if forecast.Approval == "" {
+		forecast.Holds = slices.DeleteFunc(forecast.Holds, isPause) // There is nothing for it to hold.
+	}
+}
+
+// stall notes the state in which the record would stop.
+func (f *forecaster) stall(r *resource.Record, err error) {
+	blocked, ok := resource.AsBlocked(err)
+	if !ok {
+		blocked = resource.Block(resource.Error, "%s", observe.Classify(err).Message)
+	}
+	f.forecast.Reason = blocked.Reason
+	f.forecast.Message = blocked.Message
+	if blocked.Blocker.Code != "" {
+		f.addHold(api.Hold{Blocker: blocked.Blocker, Reason: blocked.Reason, Message: blocked.Message})
+	}
+	// Rules about other records read these.
+	r.SetBlocked(blocked.Reason, blocked.Message, blocked.Blocker, r.State.Since)
+	r.Status.ObservedGeneration = r.Generation
+}
+
+// settingAction is for a provider or a Namespace, which changes only konverge's table.
+func settingAction(r *resource.Record) resource.Action {
+	switch r.Status.ObservedGeneration {
+	case 0:
+		return resource.ActionCreate
+	case r.Generation:
+		return resource.ActionNone
+	}
+	return resource.ActionUpdate
+}

@@ -1,0 +1,150 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"konverge/internal/engine/schedule"
+	"konverge/internal/manifest"
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+	"konverge/internal/secret"
+)
+
+// maxCycleSearch bounds the records read in looking for a cycle.
+const maxCycleSearch = 2000
+
+// awaitTargets blocks until all that the record depends on is usable. A record
+// that is already applied is not disturbed while its values stay the same.
+func awaitTargets(ctx context.Context, t *Turn, targets []resource.Key) error {
+	r := t.Record
+	var missing, unready *resource.Blocked
+	allReady := true
+	for _, key := range targets {
+		target, err := t.Table.Record(ctx, key)
+		if err != nil {
+			return err
+		}
+		allReady = allReady && target.Ready()
+		undisturbed := r.GenerationApplied() && r.Applied.InputsCurrent(target)
+		switch {
+		case missing != nil:
+		case !target.Exists() || !target.Admits(r):
+			missing = undeclared(r, key)
+		case unready == nil && !t.Table.Usable(target) && !undisturbed:
+			unready = resource.Block(resource.ReferenceNotReady, "waiting for %s, which is %s", r.NameOf(key), target.State.Reason).
+				By(resource.Blocker{Code: resource.CodeNotReady, Resource: key.String()})
+		}
+	}
+	// What was never made can be in a cycle only by waiting.
+	mayBeInCycle := !allReady || r.Applied != nil
+	if mayBeInCycle && !r.GenerationApplied() {
+		if err := refuseCycle(ctx, t); err != nil {
+			return err
+		}
+	}
+	switch {
+	case missing != nil:
+		return missing.After(schedule.WakeBackstop)
+	case unready != nil:
+		return unready.After(schedule.WakeBackstop)
+	}
+	return nil
+}
+
+// undeclared reads the same whether a record that r may not use is missing or private.
+func undeclared(r *resource.Record, key resource.Key) *resource.Blocked {
+	var blocked *resource.Blocked
+	switch namespace := r.Key.Namespace; {
+	case key.Namespace == namespace, key.Global() && !r.Desired.Confined():
+		blocked = resource.Block(resource.ReferenceNotReady, "waiting for %s, which no file declares", key.Short())
+	case key.Global():
+		blocked = resource.Block(resource.ReferenceNotReady, "waiting for %s, which no file declares for namespace %s to use", key, namespace)
+	default:
+		blocked = resource.Block(resource.ReferenceNotReady, "waiting for %s, which no file declares with %sshare-with admitting %s", key, resource.AnnotationPrefix, namespace)
+	}
+	return blocked.By(resource.Blocker{Code: resource.CodeUndeclared, Resource: key.String()})
+}
+
+func refuseCycle(ctx context.Context, t *Turn) error {
+	r := t.Record
+	seen := map[resource.Key]bool{}
+	var search func(from *resource.Record, path []string) error
+	search = func(from *resource.Record, path []string) error {
+		targets, _ := schema.Dependencies(from)
+		for _, key := range targets {
+			if seen[key] || len(seen) >= maxCycleSearch {
+				continue
+			}
+			target, err := t.Table.Record(ctx, key)
+			if err != nil {
+				return err
+			}
+			if !target.Declared() || !target.Admits(from) {
+				continue
+			}
+			onward := append(slices.Clip(path), r.Mention(key))
+			if key == r.Key {
+				// Breaking the cycle makes a member Ready, which wakes the rest in turn.
+				return resource.Block(resource.DependencyCycle, "%s; remove one of these references", strings.Join(onward, " -> ")).After(schedule.WakeBackstop)
+			}
+			seen[key] = true
+			if err := search(target, onward); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return search(r, []string{r.Key.Short()})
+}
+
+// takenValue is what one reference took from another record.
+type takenValue struct {
+	target *resource.Record
+	path   []string
+	value  any
+}
+
+// resolve replaces the spec's references by their values, and its secrets by placeholders.
+func resolve(ctx context.Context, t *Turn) (resource.Fields, []takenValue, error) {
+	r, access := t.Record, t.Account.access
+	var taken []takenValue
+	spec, err := manifest.Substitute(schema.Expand(r.Key.Kind, r.Desired.Spec), r.Key.Namespace, func(ref manifest.Reference) (any, error) {
+		switch ref.Source {
+		case manifest.FromAWS:
+			return map[string]string{"accountId": r.Target.AccountID, "region": r.Target.Region, "partition": access.Partition}[ref.Path[0]], nil
+		case manifest.FromResource:
+			one, err := take(ctx, t, ref)
+			taken = append(taken, one)
+			return one.value, err
+		default:
+			if strings.Contains(ref.Name, resource.Unknown) {
+				return resource.Unknown, nil
+			}
+			return access.Vault.Resolve(ctx, ref)
+		}
+	})
+	if bad, ok := errors.AsType[*manifest.ReferenceError](err); ok {
+		err = r.Desired.InvalidField(bad.Path, "%s", bad.Message)
+	}
+	return spec, taken, err
+}
+
+func take(ctx context.Context, t *Turn, ref manifest.Reference) (takenValue, error) {
+	r := t.Record
+	target, err := t.Table.Record(ctx, ref.Target)
+	if err != nil {
+		return takenValue{}, err
+	}
+	value, found := t.Table.Value(target, ref)
+	if !found {
+		return takenValue{}, resource.Block(resource.ReferenceNotReady, "%s: %s has no %s", ref.Field, r.NameOf(ref.Target), strings.Join(ref.Path, ".")).
+			By(resource.Blocker{Code: resource.CodeMissingField, Resource: ref.Target.String()}).After(schedule.WakeBackstop)
+	}
+	if resource.AnyString(value, func(text string) bool { return secret.Holds(text) || strings.Contains(text, resource.Mask) }) {
+		return takenValue{}, r.Desired.InvalidField(ref.Field, "%s is sensitive, so konverge does not keep it; refer to the secret itself with ${{ secret:NAME }}", ref.Text)
+	}
+	return takenValue{target, ref.Path, value}, nil
+}

@@ -1,0 +1,96 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"konverge/internal/driver"
+	"konverge/internal/driver/redact"
+	"konverge/internal/gate"
+	"konverge/internal/pace"
+	"konverge/internal/provider"
+	"konverge/internal/resource"
+	"konverge/internal/store"
+)
+
+// Env is what the turns of one step share.
+type Env struct {
+	Table     Table
+	Providers *provider.Providers
+	Pacer     *pace.Pacer
+	Caller    *pace.Caller
+	// DriverFor gives the driver of a kind.
+	DriverFor func(kind string) redact.Driver
+	// Routes is set for a poll, which may go by a route that another has just read.
+	Routes *Routes
+	// Limits is the gate's settings. Each turn gives it facts of its own.
+	Limits gate.Gate
+	Step   driver.StepID
+	Now    func() time.Time
+}
+
+// Turn is one pass over a record, and all that it has read. The next turn reads afresh.
+type Turn struct {
+	Record  *resource.Record
+	Table   Table
+	Gate    gate.Gate
+	Links   *Links
+	Account *Account
+	Spec    *Spec
+	Now     func() time.Time
+}
+
+// NewTurn begins a turn.
+func (env Env) NewTurn(r *resource.Record) *Turn {
+	env.Table = ReadOnce(env.Table, r)
+	t := &Turn{Record: r, Table: env.Table, Gate: env.Limits, Links: &Links{record: r}, Now: env.Now}
+	t.Gate.Facts = t.Table
+	t.Account = &Account{turn: t, env: env}
+	t.Spec = &Spec{turn: t}
+	return t
+}
+
+// Propose starts a proposal of the record's.
+func (t *Turn) Propose(purpose gate.Purpose) gate.Proposal {
+	return gate.Proposal{Record: t.Record, Purpose: purpose, Now: t.Now()}
+}
+
+// Namespace is the record of the resource's Namespace, which may not exist.
+func (t *Turn) Namespace(ctx context.Context) (*resource.Record, error) {
+	if t.Record.Key.Global() {
+		return &resource.Record{}, nil
+	}
+	return t.Table.Record(ctx, resource.NamespaceKey(t.Record.Key.Namespace))
+}
+
+// LinkNamespace links the record to its Namespace. It spares the link for "default" while that is not declared.
+func (t *Turn) LinkNamespace(ctx context.Context) error {
+	key := t.Record.Key
+	if key.Global() {
+		return nil
+	}
+	if key.Namespace == resource.DefaultNamespace {
+		namespace, err := t.Namespace(ctx)
+		if err != nil || !namespace.Exists() {
+			return err
+		}
+	}
+	t.Links.Use(resource.NamespaceKey(key.Namespace))
+	return nil
+}
+
+// OtherOwner is the other record that has claimed an identifier of the record's type, if any has.
+func (t *Turn) OtherOwner(ctx context.Context, identifier string) (resource.Key, bool, error) {
+	r := t.Record
+	key, claimed, err := t.Table.Owner(ctx, resource.ClaimOn(r.Target, r.TypeName, identifier).Link())
+	return key, claimed && key != r.Key, err
+}
+
+// Classify is the failure that any error of a turn stands for.
+func Classify(err error) *resource.Failure {
+	if errors.Is(err, store.ErrUnreadable) {
+		return &resource.Failure{Reason: resource.Error, Message: err.Error(), Retry: resource.RetrySlowly}
+	}
+	return driver.Classify(err)
+}

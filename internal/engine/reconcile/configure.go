@@ -1,0 +1,43 @@
+package reconcile
+
+import (
+	"context"
+
+	"konverge/internal/resource"
+	"konverge/internal/schema"
+)
+
+// configure makes Ready a provider or a Namespace. They make nothing in AWS,
+// and their declarations are in force whatever their state.
+func configure(ctx context.Context, p pass) error {
+	r := p.Record
+	p.Links.Complete = true
+	if r.Status.ObservedGeneration != r.Generation {
+		r.Outbox.WakeDependents = true
+		r.Outbox.WakeServed = r.Outbox.WakeServed || r.ServesUnlinked()
+	}
+	if err := validate(ctx, p); err != nil {
+		return err
+	}
+	if err := p.admitSettings(ctx, resource.Digest(r.Generation)); err != nil {
+		return err
+	}
+	p.reads.Synced = true
+	r.Approval = nil
+	r.Applied = &resource.Applied{Generation: r.Generation, Digest: r.Desired.Digest, Uses: p.Links.Used()}
+	r.SetState(resource.Synced, "", p.Now())
+	return nil
+}
+
+func validate(ctx context.Context, p pass) error {
+	r := p.Record
+	if r.Key.Kind == resource.KindNamespace {
+		_, problems := schema.Bind(r.Key.Kind, nil, r.Desired.Spec, schema.BindOptions{})
+		return r.Desired.Invalid(problems)
+	}
+	status, err := p.Account.TryProvider(ctx)
+	if err == nil {
+		r.Status.Fields = status
+	}
+	return err
+}

@@ -1,0 +1,62 @@
+package schedule
+
+import (
+	"time"
+
+	"konverge/internal/resource"
+)
+
+const (
+	maxBackoff = 15 * time.Minute
+	minPoll    = 500 * time.Millisecond
+	maxPoll    = 25 * time.Second
+)
+
+// Jitter is a random number. The higher it is, the shorter a backoff, by up to a quarter.
+type Jitter byte
+
+// backoff doubles with each attempt, from the first delay up to a limit.
+func backoff(attempt int, first, limit time.Duration, jitter Jitter) time.Duration {
+	delay := min(first<<min(max(attempt-1, 0), 20), limit)
+	delay -= delay / 1024 * time.Duration(jitter)
+	return max(delay, time.Second)
+}
+
+// AfterError is the wait after so many steps in a row have ended in an error.
+func AfterError(errors int, retry resource.Retry, jitter Jitter) time.Duration {
+	if retry == resource.RetrySoon {
+		return backoff(errors, time.Second, maxBackoff, jitter)
+	}
+	return backoff(errors, 10*time.Second, SlowRecheck, jitter)
+}
+
+// AfterSetback is the wait before a call is sent again. If a lasting refusal follows a send that
+// may have got through, it is long enough for any other sender to have ended.
+func AfterSetback(sends int, retry resource.Retry, jitter Jitter) time.Duration {
+	if retry == resource.RetrySoon {
+		return backoff(sends, time.Second, maxBackoff, jitter)
+	}
+	return max(backoff(sends, StepTimeout/2, SlowRecheck, jitter), StepTimeout)
+}
+
+// AfterFailure is the wait before a failed operation is tried again, or 0 if only a person can ask for that.
+func AfterFailure(attempt int, failure *resource.Failure, jitter Jitter) time.Duration {
+	switch {
+	case failure.Retry == resource.RetrySoon:
+		return backoff(attempt, time.Second, maxBackoff, jitter)
+	case failure.Verb == resource.VerbDelete:
+		// What blocks a delete is cleared outside the manifest, which may be gone.
+		return backoff(attempt, time.Minute, SlowRecheck, jitter)
+	case failure.Retry == resource.RetrySlowly:
+		return SlowRecheck
+	}
+	return 0
+}
+
+// PollDelay grows with the call's age, so that Ready follows AWS by at most a second or 15% of
+// the time that it took. What AWS asks for is rounded up, since a wait may be cut to whole seconds.
+func PollDelay(age, retryAfter time.Duration) time.Duration {
+	const ownCalls = 500 * time.Millisecond
+	own := min(max(age*15/100-ownCalls, minPoll), maxPoll).Truncate(minPoll)
+	return max(own, (retryAfter + time.Second - 1).Truncate(time.Second))
+}

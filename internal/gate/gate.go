@@ -1,0 +1,119 @@
+// Package gate answers one question: may this go ahead?
+//
+// A rule is a function of a proposal and of facts, and gives a verdict or nothing. The deployment
+// takes the first verdict and a plan takes all, so the two cannot disagree. The gate calls no AWS
+// service and changes no record.
+package gate
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"konverge/internal/resource"
+)
+
+const (
+	// recheckUnannounced is how soon to ask again about a hold whose end nothing announces.
+	recheckUnannounced = time.Minute
+	// recheckAnnounced backs up the wake that another record sends when a hold ends.
+	recheckAnnounced = 15 * time.Minute
+)
+
+// Gate judges proposals.
+type Gate struct {
+	Facts Facts
+	// Grace is how long an undeclared resource is left alone.
+	Grace time.Duration
+	// MaxDeletions is how many deletions may be waiting or started within an hour, unapproved.
+	MaxDeletions int
+}
+
+// Verdict is one cause for which a proposal must wait.
+type Verdict struct {
+	resource.Blocked
+	// Approvable is set if an approval of the proposal lifts it.
+	Approvable bool
+	// Other is the record that causes it, if one does. Unlike the Blocker, it is never shown.
+	Other resource.Key
+}
+
+// Unwrap makes a verdict, returned as an error, end a step in its state.
+func (v *Verdict) Unwrap() error { return &v.Blocked }
+
+// AsVerdict finds the Verdict in an error, if it has one.
+func AsVerdict(err error) (*Verdict, bool) { return errors.AsType[*Verdict](err) }
+
+// Ruling is what the deployment acts on.
+type Ruling struct {
+	// Verdict is the first that stands, or nil if the proposal may go ahead.
+	Verdict *Verdict
+	// UsedApproval is set if an approval lifted a verdict.
+	UsedApproval bool
+}
+
+// First runs the rules in order, and stops at a verdict that no approval has lifted.
+func (g Gate) First(ctx context.Context, p Proposal) (Ruling, error) {
+	var ruling Ruling
+	err := g.judge(ctx, p, func(verdict *Verdict) bool {
+		if verdict.Approvable && p.Approved() {
+			ruling.UsedApproval = true
+			return true
+		}
+		ruling.Verdict = verdict
+		return false
+	})
+	return ruling, err
+}
+
+// All gives every verdict that no approval has lifted, in the order in which First would meet them.
+func (g Gate) All(ctx context.Context, p Proposal) ([]Verdict, error) {
+	var verdicts []Verdict
+	err := g.judge(ctx, p, func(verdict *Verdict) bool {
+		if lifted := verdict.Approvable && p.Approved(); !lifted {
+			verdicts = append(verdicts, *verdict)
+		}
+		return true
+	})
+	return verdicts, err
+}
+
+func (g Gate) judge(ctx context.Context, p Proposal, take func(*Verdict) (more bool)) error {
+	for _, rule := range rules {
+		if !p.Purpose.Is(rule.judges) {
+			continue
+		}
+		verdict, err := rule.check(ctx, g, p)
+		if err != nil {
+			return err
+		}
+		if verdict != nil && !take(verdict) {
+			break
+		}
+	}
+	return nil
+}
+
+// hold is a verdict that only a change of the facts lifts.
+func hold(reason resource.Reason, code resource.Code, format string, args ...any) *Verdict {
+	return &Verdict{Blocked: *resource.Block(reason, format, args...).By(resource.Blocker{Code: code})}
+}
+
+// ask is a verdict that an approval lifts.
+func ask(reason resource.Reason, code resource.Code, format string, args ...any) *Verdict {
+	verdict := hold(reason, code, format, args...)
+	verdict.Approvable = true
+	return verdict
+}
+
+// causedBy names the other record, as far as r's author may know of it.
+func (v *Verdict) causedBy(r *resource.Record, other resource.Key) *Verdict {
+	v.Other = other
+	v.Blocker = r.BlockedBy(v.Blocker.Code, other)
+	return v
+}
+
+func (v *Verdict) recheck(after time.Duration) *Verdict {
+	v.Recheck = after
+	return v
+}

@@ -1,0 +1,102 @@
+package gate
+
+import (
+	"context"
+
+	"konverge/internal/resource"
+)
+
+// overDeletionLimit asks before more is deleted within an hour than the deployment allows.
+// Once held, a deletion stays held: an hour's wait is no approval.
+func overDeletionLimit(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
+	r := p.Record
+	held := r.Deletion != nil && r.Deletion.Mass
+	if more := p.Deletions(); !held && more > 0 {
+		over, err := g.OverLimit(ctx, more)
+		if err != nil {
+			return nil, err
+		}
+		held = over || heldByLimit(r)
+	}
+	if !held {
+		return nil, nil
+	}
+	return ask(resource.DeletionHeld, resource.CodeDeletionLimit, "more than %d deletions were waiting or started within an hour", g.MaxDeletions), nil
+}
+
+// Deletions is what the proposal adds towards the limit. An undeclared record already counts as one, while it waits.
+func (p Proposal) Deletions() int {
+	switch deletion := p.Record.Deletion; {
+	case deletion != nil && deletion.Started:
+		return 0
+	case p.Purpose.Is(Retire | DeleteFirst):
+		return p.Plan.Removals + len(p.Deletes)
+	}
+	return p.Plan.Removals
+}
+
+// heldByLimit reports whether the limit is why a declared record asked for approval.
+func heldByLimit(r *resource.Record) bool {
+	if r.Deletion != nil || r.Approval == nil {
+		return false
+	}
+	// In format 1 an approval has no code, and only the limit gives a declared record this reason.
+	uncoded := r.Approval.Code == "" && r.State.Reason == resource.DeletionHeld
+	return uncoded || r.Approval.Code == resource.CodeDeletionLimit
+}
+
+// OverLimit reports whether the deletions that are waiting or recent, and some more, are too many.
+func (g Gate) OverLimit(ctx context.Context, more int) (bool, error) {
+	over, err := g.countsOver(ctx, more, nil)
+	if !over {
+		return false, err
+	}
+	// An old name waits like a deletion until its new one takes over, and is none.
+	renames, err := g.Facts.Renames(ctx)
+	if len(renames) == 0 {
+		return err == nil, err
+	}
+	renamed, err := g.beingRenamed(ctx, renames)
+	if err != nil {
+		return false, err
+	}
+	return g.countsOver(ctx, more, renamed)
+}
+
+func (g Gate) countsOver(ctx context.Context, count int, except map[resource.Key]bool) (bool, error) {
+	err := g.Facts.Deletions(ctx, func(one resource.Deletions) bool {
+		count += one.Started
+		if one.Waiting && !except[one.Key] {
+			count++
+		}
+		return count <= g.MaxDeletions
+	})
+	return err == nil && count > g.MaxDeletions, err
+}
+
+// beingRenamed are the waiting records that a declared one is about to take over from.
+func (g Gate) beingRenamed(ctx context.Context, renames map[resource.Key]resource.Key) (map[resource.Key]bool, error) {
+	heirOf := make(map[resource.Key]resource.Key, len(renames))
+	for heir, from := range renames {
+		// Of two that name one record, the choice must not depend on the map's order.
+		if other, named := heirOf[from]; !named || heir.Compare(other) < 0 {
+			heirOf[from] = heir
+		}
+	}
+	var heirs []resource.Key
+	err := g.Facts.Deletions(ctx, func(one resource.Deletions) bool {
+		if heir, named := heirOf[one.Key]; named && one.Waiting {
+			heirs = append(heirs, heir)
+		}
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	renamed := map[resource.Key]bool{}
+	_, err = g.find(ctx, heirs, func(heir *resource.Record) bool {
+		renamed[renames[heir.Key]] = heir.Declared() && heir.CanTakeOver()
+		return false
+	})
+	return renamed, err
+}

@@ -1,0 +1,180 @@
+package gate
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"konverge/internal/resource"
+)
+
+// An object has one owner. These rules are for where a stack and a manifest meet over one.
+
+// containedByStack refuses to adopt, or to write to, what a stack contains.
+func containedByStack(_ context.Context, _ Gate, p Proposal) (*Verdict, error) {
+	if p.Object.InStack == "" {
+		return nil, nil
+	}
+	return &Verdict{Blocked: *InStack(p.Object, p.Purpose == Adopt)}, nil
+}
+
+// InStack is the stall of a record whose object, or the one that it would adopt, a stack contains.
+func InStack(object resource.Object, adopting bool) *resource.Blocked {
+	blocked := resource.Block(resource.AlreadyExists,
+		"%s is now part of the stack %s, so nothing more is done to it from here; remove this manifest, which leaves it in AWS",
+		object.Identifier, stackName(object.InStack))
+	if adopting {
+		blocked = resource.Block(resource.AlreadyExists,
+			"%s is part of the stack %s; to adopt it, give it DeletionPolicy: Retain there and deploy that, then take it out of the template",
+			object.Identifier, stackName(object.InStack))
+	}
+	return blocked.By(resource.Blocker{Code: resource.CodeInStack}).After(recheckAnnounced)
+}
+
+// stackName takes a stack's id, which ends in "stack/NAME/UUID".
+func stackName(stackID string) string {
+	if !strings.Contains(stackID, ":stack/") {
+		return stackID
+	}
+	return path.Base(path.Dir(stackID))
+}
+
+// Imported are the records whose objects a stack's plan would import.
+func (g Gate) Imported(ctx context.Context, p Proposal) ([]*resource.Record, error) {
+	var owners []*resource.Record
+	for _, part := range p.Plan.Parts {
+		if part.Action != "Import" {
+			continue
+		}
+		owner, err := g.ownerOfPart(ctx, p.Record, part)
+		if err != nil {
+			return nil, err
+		}
+		if owner.Exists() {
+			owners = append(owners, owner)
+		}
+	}
+	return owners, nil
+}
+
+// ownerOfPart is the other record that has claimed a resource of r's stack. It may not exist.
+func (g Gate) ownerOfPart(ctx context.Context, r *resource.Record, part resource.PartChange) (*resource.Record, error) {
+	if part.Type == "" || part.PhysicalID == "" {
+		return &resource.Record{}, nil
+	}
+	owner, err := g.recordBehind(ctx, resource.ClaimOn(r.Target, part.Type, part.PhysicalID).Link())
+	if err != nil || owner.Key == r.Key {
+		return &resource.Record{}, err
+	}
+	return owner, nil
+}
+
+// importsWhatItMayNot keeps an import from taking another tenant's object, or one that is paused.
+func importsWhatItMayNot(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
+	r := p.Record
+	owners, err := g.Imported(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	for _, owner := range owners {
+		if !r.MayKnowOf(owner.Key) {
+			return hold(resource.AlreadyExists, resource.CodeOwnedElsewhere,
+				"it would import an object that %s manages; choose another name", r.Mention(owner.Key)).recheck(recheckAnnounced), nil
+		}
+		pause, err := g.pauseOf(ctx, owner)
+		if err != nil {
+			return nil, err
+		}
+		if pause != nil {
+			pause.Message = "it would import the object of " + r.NameOf(owner.Key) + ", which is paused"
+			return pause.recheck(recheckUnannounced), nil
+		}
+	}
+	return nil, nil
+}
+
+// importsGuardedObject asks before an import takes an object out from under its guard.
+func importsGuardedObject(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
+	r := p.Record
+	owners, err := g.Imported(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	for _, owner := range owners {
+		guard, err := g.GuardOf(ctx, owner)
+		if err != nil {
+			return nil, err
+		}
+		if guard.Any() {
+			return ask(resource.AwaitingApproval, resource.CodeLoosening,
+				"it imports the object of %s, whose protection then ends", r.Mention(owner.Key)).causedBy(r, owner.Key), nil
+		}
+	}
+	return nil, nil
+}
+
+// removesPartStillNeeded asks before a stack deletes a resource that a manifest declares, or that another record points at.
+func removesPartStillNeeded(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
+	r := p.Record
+	reason := resource.AwaitingApproval
+	if r.Deletion != nil {
+		reason = resource.DeletionHeld
+	}
+	for _, part := range p.Plan.Parts {
+		deleted := part.Action == "Remove" && part.PolicyAction != "Retain"
+		if !deleted || part.PhysicalID == "" {
+			continue
+		}
+		other, err := g.declarerOfPart(ctx, r, part)
+		if err != nil {
+			return nil, err
+		}
+		if other != nil {
+			return ask(reason, resource.CodeDisruption, "it deletes %s, which %s declares; to keep that, first give it DeletionPolicy: Retain",
+				part.Name, r.Mention(other.Key)).causedBy(r, other.Key), nil
+		}
+		if p.Purpose != Write || r.Object == nil {
+			continue // Other rules look for what points at a stack that is deleted whole.
+		}
+		// A queue's physical id is its URL, and a pointer may be its ARN. Both end in its name.
+		name := part.PhysicalID[strings.LastIndexAny(part.PhysicalID, "/:")+1:]
+		other, err = g.findPointer(ctx, r, []resource.Object{*r.Object}, func(pointer resource.Pointer) bool { return resource.HoldsName(pointer.Value, name) })
+		if err != nil {
+			return nil, err
+		}
+		if other != nil {
+			return ask(reason, resource.CodeDisruption, "it deletes %s, which %s points at", part.Name, r.Mention(other.Key)).causedBy(r, other.Key), nil
+		}
+	}
+	return nil, nil
+}
+
+// declarerOfPart is a declared record that owns a resource of r's stack, or waits to adopt it, or nil.
+func (g Gate) declarerOfPart(ctx context.Context, r *resource.Record, part resource.PartChange) (*resource.Record, error) {
+	owner, err := g.ownerOfPart(ctx, r, part)
+	if err != nil {
+		return nil, err
+	}
+	if owner.Declared() && hasSay(owner, r) {
+		return owner, nil
+	}
+	return g.findPending(ctx, part.Type, func(other *resource.Record) bool {
+		return hasSay(other, r) && mayReach(other, r.Target, part.Type) && namesPart(other, part.PhysicalID)
+	})
+}
+
+func namesPart(other *resource.Record, physicalID string) bool {
+	if other.Desired.Policy.AdoptIdentifier == physicalID || other.Wants.Identifier == physicalID {
+		return true
+	}
+	if other.Wants.Generation != other.Generation {
+		// Its spec is not bound yet, so only the text of one that asks to adopt can tell.
+		return other.Desired.Policy.AdoptNamed && resource.AnyString(other.Desired.Spec, func(text string) bool { return endsInName(physicalID, text) })
+	}
+	return slices.ContainsFunc(other.Wants.Names, func(name string) bool { return endsInName(physicalID, name) })
+}
+
+func endsInName(physicalID, name string) bool {
+	return strings.HasSuffix(physicalID, name) && resource.HoldsName(physicalID, name)
+}

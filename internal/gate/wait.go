@@ -1,0 +1,98 @@
+package gate
+
+import (
+	"context"
+	"time"
+
+	"konverge/internal/resource"
+)
+
+// paused holds all that a paused resource would do. A declared Namespace or provider makes
+// nothing in AWS, so its own pause does not hold it.
+func paused(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
+	if r := p.Record; r.Key.Global() && r.Deletion == nil {
+		return nil, nil
+	}
+	return g.pauseOf(ctx, p.Record)
+}
+
+// pausedWhereItWas keeps a move to another namespace from being a way round a pause.
+func pausedWhereItWas(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
+	if p.From.Key.Namespace == p.Record.Key.Namespace {
+		return nil, nil
+	}
+	verdict, err := g.pauseOfNamespace(ctx, p.From.Key)
+	if verdict == nil {
+		return nil, err
+	}
+	verdict.Message = "it is renamed from " + p.From.Key.String() + ", and " + verdict.Message
+	return verdict.recheck(recheckUnannounced), nil
+}
+
+func (g Gate) pauseOf(ctx context.Context, r *resource.Record) (*Verdict, error) {
+	switch {
+	case r.Desired.Policy.Paused:
+		return hold(resource.Paused, resource.CodePausedByManifest,
+			"its manifest has %spaused: true; declare it without that to go on", resource.AnnotationPrefix), nil
+	case r.PausedBy != "":
+		return hold(resource.Paused, resource.CodePausedByRequest, "paused by %s", r.PausedBy).causedBy(r, r.Key), nil
+	}
+	return g.pauseOfNamespace(ctx, r.Key)
+}
+
+func (g Gate) pauseOfNamespace(ctx context.Context, key resource.Key) (*Verdict, error) {
+	namespace, err := g.namespaceOf(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	pausedBy, err := g.Facts.NamespacePausedBy(ctx, key.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	var verdict *Verdict
+	switch {
+	case pausedBy != "":
+		verdict = hold(resource.Paused, resource.CodeNamespacePaused, "namespace %s was paused by %s", key.Namespace, pausedBy).recheck(recheckAnnounced)
+	case namespace.Desired.Policy.Paused:
+		verdict = hold(resource.Paused, resource.CodePausedByManifest, "%s is paused", namespace.Key)
+		verdict.Other = namespace.Key
+	case namespace.PausedBy != "":
+		verdict = hold(resource.Paused, resource.CodePausedByRequest, "%s is paused", namespace.Key)
+		verdict.Other = namespace.Key
+	default:
+		return nil, nil
+	}
+	verdict.Blocker.Resource = resource.NamespaceKey(key.Namespace).String()
+	return verdict, nil
+}
+
+// halfArrived holds a stack whose spec and template may not belong together.
+func halfArrived(_ context.Context, _ Gate, p Proposal) (*Verdict, error) {
+	template := p.Record.Desired.Template
+	if template == nil || template.Missing || template.Problem != "" {
+		return nil, nil
+	}
+	if blocked := p.Record.AwaitsOtherHalf(p.Now); blocked != nil {
+		return &Verdict{Blocked: *blocked}, nil
+	}
+	return nil, nil
+}
+
+// inGracePeriod gives an undeclared resource time to turn up in another file. It is part of every
+// removal, and so has no code.
+func inGracePeriod(_ context.Context, g Gate, p Proposal) (*Verdict, error) {
+	end := g.GraceEnd(p.Record)
+	if !p.Now.Before(end) {
+		return nil, nil
+	}
+	fate := "deleted"
+	if len(p.Deletes) == 0 {
+		fate = "forgotten"
+	}
+	verdict := hold(resource.Deleting, "", "no file declares it; it will be %s at %s unless one does", fate, end.UTC().Format(time.RFC3339))
+	verdict.Until = end
+	return verdict, nil
+}
+
+// GraceEnd is when an undeclared record's grace period ends.
+func (g Gate) GraceEnd(r *resource.Record) time.Time { return r.Deletion.Since.Add(g.Grace) }

@@ -1,0 +1,115 @@
+package resource
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// Deletion is the state of a record that no file declares.
+type Deletion struct {
+	Since time.Time `json:"since"`
+	// Left is when the bucket stopped declaring it in the file that governed, however late that was read.
+	Left time.Time `json:"left,omitzero"`
+	// Mass is set once the mass-deletion hold has caught the record.
+	Mass bool `json:"mass,omitempty"`
+	// Started is set once a delete has been tried, and Done once it has succeeded.
+	Started bool `json:"started,omitempty"`
+	Done    bool `json:"done,omitempty"`
+}
+
+// DeletionWindow is how long a started deletion counts towards the mass-deletion hold.
+const DeletionWindow = time.Hour
+
+// Removed counts the deletions that a record has started lately.
+type Removed struct {
+	Count int       `json:"count"`
+	At    time.Time `json:"at"`
+}
+
+// Add counts more deletions, and forgets those outside the window.
+func (r *Removed) Add(count int, now time.Time) {
+	r.Count = r.Lately(now) + count
+	r.At = now
+}
+
+// Lately is the count, or 0 once the window has passed.
+func (r Removed) Lately(now time.Time) int {
+	if now.Sub(r.At) > DeletionWindow {
+		return 0
+	}
+	return r.Count
+}
+
+// Deletions is what one record adds towards the limit on deletions.
+type Deletions struct {
+	Key Key
+	// Waiting is set while it AwaitsDeletion.
+	Waiting bool
+	// Started counts those that it began within the window.
+	Started int
+}
+
+// AwaitsDeletion reports whether something in AWS is to be deleted but is still untouched.
+func (r *Record) AwaitsDeletion() bool {
+	if r.Deletion == nil || r.Deletion.Started {
+		return false
+	}
+	return r.Object != nil && r.Object.InStack == "" && !r.Abandons()
+}
+
+// Abandons reports whether an undeclared record's objects are to be left in AWS.
+func (r *Record) Abandons() bool { return r.Desired.Policy.Deletion == DeletionAbandon }
+
+// DeletionCause identifies one spell of being undeclared, to operations, failures and approvals.
+func (r *Record) DeletionCause() string {
+	return fmt.Sprintf("delete %d %d", r.Generation, r.Deletion.Since.UnixNano())
+}
+
+// Dropped is what a declaration said about deletion when it left the bucket.
+//
+// An object can be declared in several files, or under several names while a rename is unfinished,
+// and those are read in any order. If all drop it, the last one's word applies.
+type Dropped struct {
+	// At is when the bucket stopped holding the declaration.
+	At      time.Time `json:"at"`
+	Guard   Guard     `json:"guard,omitzero"`
+	Abandon bool      `json:"abandon,omitempty"`
+}
+
+// Protect takes over a dropped declaration's guard and its abandon. It never makes a deletion easier.
+func (r *Record) Protect(dropped Dropped) {
+	r.Guard = r.Guard.With(dropped.Guard)
+	if dropped.Abandon {
+		r.Desired.Policy.Deletion = DeletionAbandon
+	}
+}
+
+// HonourLastWord lets a declaration that outlasted the record's own decide how and when the record goes.
+func (r *Record) HonourLastWord(dropped Dropped) {
+	if dropped.At.IsZero() || dropped.At.Before(r.Deletion.Left) {
+		return
+	}
+	r.Protect(dropped)
+	// S3's times are whole seconds.
+	left := dropped.At.Add(time.Second)
+	if left.After(r.Deletion.Since) {
+		r.Deletion.Since = left
+	}
+}
+
+// sameChange is how far apart two uploads may be and still be taken for one change.
+const sameChange = time.Minute
+
+// KeepNamespaceDefault makes an undeclared record abandon its objects if its Namespace says so,
+// or said so when the record was undeclared. Later edits of the Namespace then change nothing.
+func (r *Record) KeepNamespaceDefault(namespace *Record) {
+	if r.Desired.Policy.Deletion != "" {
+		return
+	}
+	undeclared := cmp.Or(r.Deletion.Left, r.Deletion.Since)
+	saidSoThen := namespace.AbandonEnded.After(undeclared.Add(-sameChange))
+	if namespace.Abandons() || saidSoThen {
+		r.Desired.Policy.Deletion = DeletionAbandon
+	}
+}
