@@ -104,7 +104,7 @@ func TestTheReferencePagesAreWhole(t *testing.T) {
 	for _, c := range []struct{ page, source, names string }{
 		{"docs/runbook.md", "internal/resource/condition.go", `Reason += "(\w+)"`},
 		{"docs/events.md", "internal/resource/event.go", `Event\w+ += "([\w ]+)"`},
-		{"docs/events.md", "internal/store/report.go", `json:"(\w+)`},
+		{"docs/events.md", "internal/api/report.go", `json:"(\w+)`},
 		{"docs/events.md", "internal/resource/plan.go", `Action += "(\w+)"`},
 		{"docs/deploying.md", "template.yaml", `(?m)^  (\w+):\n    Type: (?:String|Number|CommaDelimitedList)`},
 	} {

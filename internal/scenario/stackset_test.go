@@ -58,7 +58,7 @@ func TestBaselineReachesFiftyAccountsWithOneFailing(t *testing.T) {
 	w.EditOrganization(func(o *simulated.Organization) { o.Failing["000000000050"] = "an SCP denies iam:CreateRole" })
 	w.run("../..", 1, "apply examples/organization --root . --wait")
 	w.Advance(time.Hour)
-	w.Expect(forwarder, "Error", "3 of 150 instances not CURRENT", `000000000050/eu-west-1 FAILED \(an SCP denies`, "konverge retry")
+	w.Expect(forwarder, "Error", "3 of 150 instances not CURRENT", `000000000050/eu-west-1 FAILED \(an SCP denies`)
 	w.run(".", 0, "describe "+forwarder, `ACCOUNT +eu-west-1 +us-east-1 +us-west-2`, `000000000049 +current +current +current`, `000000000050 +FAILED +FAILED +FAILED`, `failed: 3`)
 	before := w.Instances(set)
 

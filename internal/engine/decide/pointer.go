@@ -69,16 +69,27 @@ func Pointers(earlier, wanted []resource.Pointer, shows driver.Shows) []resource
 
 // PointersAfterRead are an object's pointers once it has been read. None is dropped until the read
 // shows the spec applied, since a write that is on its way may yet put one there.
-func PointersAfterRead(earlier, wanted []resource.Pointer, shows driver.Shows, move Move) []resource.Pointer {
+func PointersAfterRead(earlier []resource.Pointer, want *Wanted, shows driver.Shows, move Move) []resource.Pointer {
 	switch {
+	case move.Action == Confirm && shows == nil:
+		return Pointers(earlier, want.Pointers, LeftAlone(want.Policy))
 	case move.Action == Confirm:
-		return Pointers(earlier, wanted, shows)
+		return Pointers(earlier, want.Pointers, shows)
 	case shows == nil:
 		return earlier
 	}
 	// An object that was adopted, or stored by a release that kept no pointers, may have them already.
-	there := slices.DeleteFunc(slices.Clone(wanted), func(pointer resource.Pointer) bool { return !Shown(pointer, shows) })
+	there := slices.DeleteFunc(slices.Clone(want.Pointers), func(pointer resource.Pointer) bool { return !Shown(pointer, shows) })
 	return resource.MergePointers(earlier, there)
+}
+
+// LeftAlone stands in for a read after the spec is applied: only an ignored property can hold anything else.
+func LeftAlone(policy resource.Policy) driver.Shows {
+	return func(property string, _ func(string) bool) bool {
+		return slices.ContainsFunc(policy.IgnoreFields, func(path string) bool {
+			return slices.ContainsFunc(strings.Split(path, "."), func(field string) bool { return strings.EqualFold(field, property) })
+		})
+	}
 }
 
 // Shown reports whether AWS has a pointer's value.

@@ -2,8 +2,6 @@ package forecast
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"konverge/internal/engine/act"
 	"konverge/internal/engine/decide"
@@ -57,22 +55,17 @@ func (f *forecaster) apply(ctx context.Context, turn *observe.Turn, write act.Wr
 	}
 	createsBeside := write.Operation.Purpose == resource.PurposeReplace && write.Operation.Verb == resource.VerbCreate
 	oldOneStays := createsBeside && want.Policy.KeepVersions > 1
-	if !oldOneStays {
-		r.Object.Pointers = decide.Pointers(r.Object.Pointers, want.Pointers, func(field string, _ func(string) bool) bool {
-			return !createsBeside && ignores(want.Policy, field)
-		})
+	switch {
+	case oldOneStays:
+	case write.Operation.Purpose == resource.PurposeReplace:
+		r.Object.Pointers = want.Pointers
+	default:
+		r.Object.Pointers = decide.Pointers(r.Object.Pointers, want.Pointers, decide.LeftAlone(want.Policy))
 	}
 	if createsBeside && !oldOneStays && want.Policy.Deletion != resource.DeletionAbandon {
 		return f.retire(ctx, turn)
 	}
 	return nil
-}
-
-// ignores reports whether a write may leave a property of the model as it is.
-func ignores(policy resource.Policy, property string) bool {
-	return slices.ContainsFunc(policy.IgnoreFields, func(path string) bool {
-		return slices.ContainsFunc(strings.Split(path, "."), func(field string) bool { return strings.EqualFold(field, property) })
-	})
 }
 
 // retire notes what would keep the old object after its replacement was made.

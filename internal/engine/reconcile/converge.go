@@ -46,7 +46,7 @@ func maintain(ctx context.Context, p pass, want *decide.Wanted) (schedule.Outcom
 		return schedule.Outcome{}, err
 	}
 	move := decide.Maintain(r, want, seen, p.Now())
-	r.Object.Pointers = decide.PointersAfterRead(r.Object.Pointers, want.Pointers, seen.Shows, move)
+	r.Object.Pointers = decide.PointersAfterRead(r.Object.Pointers, want, seen.Shows, move)
 	r.Object.Lapsed = r.Object.Lapsed || move.Lapsed
 	if move.ForgetWrite {
 		r.Written = nil
