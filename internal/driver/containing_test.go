@@ -12,12 +12,13 @@ import (
 
 const retainedGroup = "Logs: {Type: AWS::Logs::LogGroup, DeletionPolicy: Retain, Properties: {LogGroupName: app}}"
 
-func (m *managed) expectIn(identifier, stackID string) {
+// expectIn checks which stack contains the object called "app".
+func (m *managed) expectIn(stackID string) {
 	m.t.Helper()
-	got, err := m.open().ContainingStack(m.t.Context(), identifier)
+	got, err := m.open().ContainingStack(m.t.Context(), "app")
 	check(m.t, err)
 	if got != stackID {
-		m.t.Fatalf("%s is in the stack %q, not %q", identifier, got, stackID)
+		m.t.Fatalf("it is in the stack %q, not %q", got, stackID)
 	}
 }
 
@@ -25,16 +26,16 @@ func TestAStackContainsWhatItImportsUntilItLetsGo(t *testing.T) {
 	a := newAccount(t)
 	group, stack := a.manage("LogsLogGroup"), a.manage(schema.KindStack)
 	group.apply("logGroupName: app")
-	stack.apply(stackSpec("s", aTopic))
-	group.expectIn("app", "")
+	stack.apply(stackSpec(aTopic))
+	group.expectIn("")
 
-	plan := stack.apply(stackSpec("s", aTopic+", "+retainedGroup) + ", importExistingResources: true")
+	plan := stack.apply(stackSpec(aTopic+", "+retainedGroup) + ", importExistingResources: true")
 	expectParts(t, plan, "Logs Import app ")
-	group.expectIn("app", stack.object().Identifier)
+	group.expectIn(stack.object().Identifier)
 
-	plan = stack.apply(stackSpec("s", aTopic))
+	plan = stack.apply(stackSpec(aTopic))
 	expectParts(t, plan, "Logs Remove app Retain")
-	group.expectIn("app", "")
+	group.expectIn("")
 	if seen := group.observe("logGroupName: app", false); seen.Missing || seen.Change != nil {
 		t.Fatalf("the log group did not come through unchanged: %+v", seen)
 	}
@@ -44,19 +45,19 @@ func TestANewStackImportsAndADeletedOneContainsNothing(t *testing.T) {
 	a := newAccount(t)
 	group, stack := a.manage("LogsLogGroup"), a.manage(schema.KindStack)
 	group.apply("logGroupName: app")
-	expectParts(t, stack.apply(stackSpec("s", retainedGroup)+", importExistingResources: true"), "Logs Import app ")
-	group.expectIn("app", stack.object().Identifier)
+	expectParts(t, stack.apply(stackSpec(retainedGroup)+", importExistingResources: true"), "Logs Import app ")
+	group.expectIn(stack.object().Identifier)
 
 	stack.run(stack.open(), &resource.Operation{Verb: resource.VerbDelete, Object: stack.object()}, stack.deletion())
-	group.expectIn("app", "")
+	group.expectIn("")
 }
 
 func TestAStackDoesNotContainANamesakeOfAnotherType(t *testing.T) {
 	a := newAccount(t)
-	a.manage(schema.KindStack).apply(stackSpec("s", retainedGroup))
+	a.manage(schema.KindStack).apply(stackSpec(retainedGroup))
 	bucket := a.manage("S3Bucket")
 	bucket.apply("bucketName: app")
-	bucket.expectIn("app", "")
+	bucket.expectIn("")
 }
 
 func TestAStackContainsMoreThanItsFirstHundredResources(t *testing.T) {
@@ -66,8 +67,8 @@ func TestAStackContainsMoreThanItsFirstHundredResources(t *testing.T) {
 		resources += fmt.Sprintf(", A%d: {Type: AWS::CloudFormation::WaitConditionHandle}", i)
 	}
 	stack := a.manage(schema.KindStack)
-	stack.apply(stackSpec("s", resources))
-	a.manage("LogsLogGroup").expectIn("app", stack.object().Identifier)
+	stack.apply(stackSpec(resources))
+	a.manage("LogsLogGroup").expectIn(stack.object().Identifier)
 }
 
 func TestARoleThatMayNotAskGoesByTheStackTag(t *testing.T) {
@@ -75,12 +76,12 @@ func TestARoleThatMayNotAskGoesByTheStackTag(t *testing.T) {
 	group := a.manage("LogsLogGroup")
 	group.apply("logGroupName: app")
 	a.AddFault(sandbox.Fault{Operation: "DescribeStackResources", Code: "AccessDenied", Status: 403})
-	group.expectIn("app", "")
+	group.expectIn("")
 
 	check(t, a.CloudControl().Edit(cloudcontrol.Home("AWS::Logs::LogGroup"), "app", func(model cloudcontrol.Model) {
 		model["Tags"] = []any{cloudcontrol.Model{"Key": "aws:cloudformation:stack-id", "Value": "the-stack"}}
 	}))
-	group.expectIn("app", "the-stack")
+	group.expectIn("the-stack")
 }
 
 func TestAFailedLookForAStackIsNoAnswer(t *testing.T) {

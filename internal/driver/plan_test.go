@@ -38,7 +38,7 @@ func TestWhatDropsASetting(t *testing.T) {
 		triggers = ", rollbackConfiguration: {rollbackTriggers: [{arn: 'arn:aws:cloudwatch:us-east-1:123456789012:alarm:a', type: 'AWS::CloudWatch::Alarm'}]}"
 		set      = "stackSetName: s, templateBody: 'Resources: {" + aTopic + "}', permissionModel: SERVICE_MANAGED, autoDeployment: {enabled: true, dependsOn: [%s]}"
 	)
-	stack, grown := stackSpec("s", aTopic), stackSpec("s", aTopic+", Other: {Type: AWS::SNS::Topic}")
+	stack, grown := stackSpec(aTopic), stackSpec(aTopic+", Other: {Type: AWS::SNS::Topic}")
 	for name, c := range map[string]struct {
 		kind, before, after string
 		drops               bool
@@ -74,8 +74,8 @@ func TestWhatDropsASetting(t *testing.T) {
 
 func TestAPreviewSaysThatASettingIsDropped(t *testing.T) {
 	stack := newAccount(t).manage(schema.KindStack)
-	stack.apply(stackSpec("s", aTopic) + ", enableTerminationProtection: true")
-	session, want := stack.bind(stackSpec("s", aTopic))
+	stack.apply(stackSpec(aTopic) + ", enableTerminationProtection: true")
+	session, want := stack.bind(stackSpec(aTopic))
 	plan, err := session.Preview(t.Context(), want, new(stack.object()), "id", func(d time.Duration) error { stack.Advance(d); return nil })
 	check(t, err)
 	if !plan.DropsSetting {
@@ -85,7 +85,7 @@ func TestAPreviewSaysThatASettingIsDropped(t *testing.T) {
 
 func TestAStacksDeletionNamesItsObjectsAndThoseThatStay(t *testing.T) {
 	stack := newAccount(t).manage(schema.KindStack)
-	stack.apply(stackSpec("s", retainedGroup+
+	stack.apply(stackSpec(retainedGroup+
 		", Old: {Type: AWS::Logs::LogGroup, DeletionPolicy: RetainExceptOnCreate, Properties: {LogGroupName: old}}"+
 		", Scratch: {Type: AWS::Logs::LogGroup, Properties: {LogGroupName: scratch}}"))
 	expectParts(t, stack.deletion().Plan, "Logs Remove app Retain", "Old Remove old Retain", "Scratch Remove scratch ")
@@ -94,13 +94,13 @@ func TestAStacksDeletionNamesItsObjectsAndThoseThatStay(t *testing.T) {
 func TestAStacksUpdateNamesWhatItReplacesAndDeletes(t *testing.T) {
 	const group = "%s: {Type: AWS::Logs::LogGroup, UpdateReplacePolicy: Retain, Properties: {LogGroupName: %s}}"
 	stack := newAccount(t).manage(schema.KindStack)
-	stack.apply(stackSpec("s", fmt.Sprintf(group+", "+group, "A", "a", "B", "b")))
-	expectParts(t, stack.apply(stackSpec("s", fmt.Sprintf(group, "A", "renamed"))), "A Modify a ReplaceAndRetain", "B Remove b Delete")
+	stack.apply(stackSpec(fmt.Sprintf(group+", "+group, "A", "a", "B", "b")))
+	expectParts(t, stack.apply(stackSpec(fmt.Sprintf(group, "A", "renamed"))), "A Modify a ReplaceAndRetain", "B Remove b Delete")
 }
 
 func TestAStacksRepairShowsWhatItMakesAgain(t *testing.T) {
 	stack := newAccount(t).manage(schema.KindStack)
-	spec := stackSpec("s", retainedGroup)
+	spec := stackSpec(retainedGroup)
 	stack.apply(spec)
 	check(t, stack.CloudControl().Delete(cloudcontrol.Home("AWS::Logs::LogGroup"), "app"))
 	stack.observe(spec, true)

@@ -181,8 +181,8 @@ func (a *account) newCall(request resource.Request) resource.Call {
 }
 
 // stackSpec is that of a stack whose template has some resources, written as the inside of a YAML flow mapping.
-func stackSpec(name, resources string) string {
-	return fmt.Sprintf("stackName: %s, templateBody: %q", name, "Resources: {"+resources+"}")
+func stackSpec(resources string) string {
+	return fmt.Sprintf("stackName: s, templateBody: %q", "Resources: {"+resources+"}")
 }
 
 const aTopic = "Topic: {Type: AWS::SNS::Topic}"

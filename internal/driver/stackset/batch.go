@@ -7,89 +7,77 @@ import (
 	"konverge/internal/resource"
 )
 
-const (
-	actionCreate = "CreateStackSet"
-	actionUpdate = "UpdateStackSet"
-	actionDelete = "DeleteStackSet"
-	actionAdd    = "CreateStackInstances"
-	actionChange = "UpdateStackInstances"
-	actionRemove = "DeleteStackInstances"
+// maxUnits is CloudFormation's limit for one call.
+const maxUnits = 50
 
-	// maxUnits is CloudFormation's limit for one call.
-	maxUnits = 50
-)
-
-// step is one call. It acts on each of its accounts in each of its regions or,
-// if it is Whole, on every account of its units but those.
-type step struct {
-	Action   string   `json:"action"`
-	Units    []string `json:"units,omitempty"`
-	Accounts []string `json:"accounts,omitempty"`
-	Regions  []string `json:"regions,omitempty"`
-	Whole    bool     `json:"whole,omitempty"`
-	// Overrides replace the instances' own. Reset sends them even if there are none.
-	Overrides map[string]string `json:"overrides,omitempty"`
-	Reset     bool              `json:"reset,omitempty"`
-}
-
-// batches gathers sites into few calls, none of which reaches a site that was not added.
+// batches gathers sites into few calls. A call acts on all of its targets in all of its regions,
+// so sites share one only where that reaches no site that was not added.
 type batches struct {
-	order  []*batch
-	byKind map[string]*batch
+	inOrder []*batch
+	byKey   map[string]*batch
 }
 
+// batch is the sites whose calls differ only in their targets and regions.
 type batch struct {
-	like  step
-	sites []site
-	units map[string][]string // by target
+	prototype call
+	sites     []site
+	// unitsOf are the units that a call must name to reach each target.
+	unitsOf map[string][]string
 }
 
-// add files a site under the call that is like a step. kind tells such calls apart.
-func (b *batches) add(like step, kind string, at site, units ...string) {
-	if b.byKind == nil {
-		b.byKind = map[string]*batch{}
+// add files a site under a call. Sites with the same key may share one.
+func (b *batches) add(key string, prototype call, at site, units ...string) {
+	if b.byKey == nil {
+		b.byKey = map[string]*batch{}
 	}
-	kind = like.Action + kind
-	if b.byKind[kind] == nil {
-		b.byKind[kind] = &batch{like: like, units: map[string][]string{}}
-		b.order = append(b.order, b.byKind[kind])
+	one := b.byKey[key]
+	if one == nil {
+		one = &batch{prototype: prototype, unitsOf: map[string][]string{}}
+		b.byKey[key] = one
+		b.inOrder = append(b.inOrder, one)
 	}
-	one := b.byKind[kind]
 	one.sites = append(one.sites, at)
-	for _, unit := range units {
-		if unit != "" && !slices.Contains(one.units[at.target], unit) {
-			one.units[at.target] = append(one.units[at.target], unit)
+	// The instances of a self-managed set are listed under no unit.
+	units = where(units, func(unit string) bool { return unit != "" })
+	one.unitsOf[at.target] = union(one.unitsOf[at.target], units)
+}
+
+// addWholeUnit files a unit under a call that skips some accounts.
+func (b *batches) addWholeUnit(action string, unit site, skipped []string, overrides map[string]string) {
+	key := "unit" + fingerprint(overrides) + resource.Digest(skipped)
+	b.add(key, call{Action: action, WholeUnits: true, Accounts: skipped, Overrides: overrides}, unit, unit.target)
+}
+
+func (b *batches) calls() (calls []call) {
+	for _, one := range b.inOrder {
+		for _, area := range rectangles(one.sites) {
+			calls = append(calls, one.callsFor(area)...)
 		}
 	}
+	return calls
 }
 
-func (b *batches) addUnit(action string, at site, except []string, r *rule) {
-	b.add(step{Action: action, Whole: true, Accounts: except, Overrides: r.overrides}, "unit"+r.digest+resource.Digest(except), at, at.target)
-}
-
-func (b *batches) steps() (steps []step) {
-	for _, one := range b.order {
-		for _, box := range rectangles(one.sites) {
-			next := one.like
-			if next.Regions = box.regions; !next.Whole {
-				next.Accounts = box.targets
-			}
-			var units []string
-			for _, target := range box.targets {
-				units = append(units, one.units[target]...)
-			}
-			if len(units) == 0 {
-				steps = append(steps, next)
-			}
-			for chunk := range slices.Chunk(distinct(units), maxUnits) {
-				next.Units = chunk
-				steps = append(steps, next)
-			}
-		}
+func (b *batch) callsFor(area rectangle) (calls []call) {
+	next := b.prototype
+	next.Regions = area.regions
+	if !next.WholeUnits {
+		next.Accounts = area.targets
 	}
-	return steps
+	var units []string
+	for _, target := range area.targets {
+		units = append(units, b.unitsOf[target]...)
+	}
+	if len(units) == 0 {
+		return []call{next}
+	}
+	for chunk := range slices.Chunk(union(units), maxUnits) {
+		next.Units = chunk
+		calls = append(calls, next)
+	}
+	return calls
 }
 
+// rectangle is each of some targets in each of some regions.
 type rectangle struct{ targets, regions []string }
 
 // rectangles covers sites exactly, by targets with the same regions or by
@@ -97,28 +85,34 @@ type rectangle struct{ targets, regions []string }
 func rectangles(sites []site) []rectangle {
 	regionsOf, targetsIn := map[string][]string{}, map[string][]string{}
 	for _, at := range sites {
-		regionsOf[at.target], targetsIn[at.region] = append(regionsOf[at.target], at.region), append(targetsIn[at.region], at.target)
+		regionsOf[at.target] = append(regionsOf[at.target], at.region)
+		targetsIn[at.region] = append(targetsIn[at.region], at.target)
 	}
-	rows, columns := alike(regionsOf), alike(targetsIn)
-	if len(rows) <= len(columns) {
-		return rows
+	var byTarget, byRegion []rectangle
+	for _, targets := range keysByValues(regionsOf) {
+		byTarget = append(byTarget, rectangle{targets, union(regionsOf[targets[0]])})
 	}
-	for i, box := range columns {
-		columns[i] = rectangle{box.regions, box.targets}
+	for _, regions := range keysByValues(targetsIn) {
+		byRegion = append(byRegion, rectangle{union(targetsIn[regions[0]]), regions})
 	}
-	return columns
+	if len(byRegion) < len(byTarget) {
+		return byRegion
+	}
+	return byTarget
 }
 
-// alike joins the keys, as targets, that have the same values, as regions.
-func alike(values map[string][]string) (boxes []rectangle) {
-	index := map[string]int{}
+// keysByValues groups the keys that have the same values.
+func keysByValues(values map[string][]string) (groups [][]string) {
+	indexOf := map[string]int{}
 	for _, key := range sortedKeys(values) {
-		list := distinct(values[key])
-		joined := strings.Join(list, " ")
-		if _, seen := index[joined]; !seen {
-			index[joined], boxes = len(boxes), append(boxes, rectangle{regions: list})
+		joined := strings.Join(union(values[key]), " ")
+		i, seen := indexOf[joined]
+		if !seen {
+			i = len(groups)
+			indexOf[joined] = i
+			groups = append(groups, nil)
 		}
-		boxes[index[joined]].targets = append(boxes[index[joined]].targets, key)
+		groups[i] = append(groups[i], key)
 	}
-	return boxes
+	return groups
 }

@@ -2,53 +2,55 @@ package stackset
 
 import (
 	"slices"
-	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"konverge/internal/resource"
 )
 
-// memo is what was sent to a set and no read of it shows. It is brought up to
-// date after each call, so a chain that stops part-way is never begun again.
+// memo is what was sent to a set and no read of it shows. It is brought up to date after each
+// call, so a chain that stops part-way is never begun again. Its JSON is stored in the record.
 type memo struct {
-	// Template fingerprints the template that was sent, and Body what AWS then gave back.
-	Template string `json:"template,omitempty"`
-	Body     string `json:"body,omitempty"`
+	// SentTemplate fingerprints the template that was sent, and LiveTemplate what AWS then gave back.
+	SentTemplate string `json:"template,omitempty"`
+	LiveTemplate string `json:"body,omitempty"`
 	// Settings fingerprints each setting that was sent, by its path.
 	Settings map[string]string `json:"settings,omitempty"`
 	// Overrides lists the accounts that have overrides, by fingerprint and then by region.
 	Overrides map[string]map[string][]string `json:"overrides,omitempty"`
 	// Units are those that were deployed to whole, by "unit/region".
 	Units map[string]deployedUnit `json:"units,omitempty"`
-	// Dropped are the units, as "unit/region", that were removed whole and have not been added since.
-	Dropped []string `json:"dropped,omitempty"`
-	// Within names, by account, units that hold it although its instances are listed under another.
-	Within map[string][]string `json:"within,omitempty"`
+	// DroppedUnits are those, as "unit/region", that were removed whole and have not been added since.
+	DroppedUnits []string `json:"dropped,omitempty"`
+	// An instance is listed under only one unit, though units nest. AlsoIn names, by account,
+	// the other units that a call has shown to hold it.
+	AlsoIn map[string][]string `json:"within,omitempty"`
 }
 
 type deployedUnit struct {
-	Except []string `json:"except,omitempty"`
+	Excluded []string `json:"except,omitempty"`
 	// Empty is set when no instance was listed under it afterwards.
 	Empty bool `json:"empty,omitempty"`
-	// Shielded is set when accounts that had instances were kept from the call, so it may hold some of them.
-	Shielded bool `json:"shielded,omitempty"`
+	// The call that adds a unit skips the accounts that have instances already, and so does not
+	// show whether the unit holds them. SkippedAccounts is set if there were any.
+	SkippedAccounts bool `json:"shielded,omitempty"`
 }
 
-func (s *session) memo() *memo {
-	m := &memo{}
-	if s.Memo != "" {
-		*m, _ = resource.Decode[memo]([]byte(s.Memo))
-	}
+func parseMemo(text string) *memo {
+	m, _ := resource.Decode[memo]([]byte(text)) // A set to which nothing was sent has none.
 	if m.Units == nil {
 		m.Units = map[string]deployedUnit{}
 	}
-	if m.Within == nil {
-		m.Within = map[string][]string{}
+	if m.AlsoIn == nil {
+		m.AlsoIn = map[string][]string{}
 	}
-	return m
+	return &m
 }
 
 func (m *memo) String() string { return string(resource.Encode(m)) }
 
+// fingerprint stands for some overrides, and is "" for none.
 func fingerprint(overrides map[string]string) string {
 	if len(overrides) == 0 {
 		return ""
@@ -56,7 +58,19 @@ func fingerprint(overrides map[string]string) string {
 	return resource.Digest(overrides)
 }
 
-func (m *memo) overrides() map[site]string {
+func (m *memo) sentSetting(path string) bool { return m.Settings[path] != "" }
+
+// deployedUnits are the keys of Units.
+func (m *memo) deployedUnits() map[site]bool {
+	units := map[site]bool{}
+	for name := range m.Units {
+		units[parseSite(name)] = true
+	}
+	return units
+}
+
+// overrideFingerprints are those of the overrides that each instance was last sent.
+func (m *memo) overrideFingerprints() map[site]string {
 	bySite := map[site]string{}
 	for digest, regions := range m.Overrides {
 		for region, accounts := range regions {
@@ -68,67 +82,95 @@ func (m *memo) overrides() map[site]string {
 	return bySite
 }
 
-// note takes in a call on instances that has ended, whether or not it succeeded in all of them.
-func (m *memo) note(done step, operation string, live *liveSet, wanted *targets) {
-	had, listed, occupied := m.overrides(), map[string]bool{}, map[site]bool{}
-	for _, account := range done.Accounts {
-		listed[account] = true
+// recordSettings takes in a create or an update of the set. The set has the new values even if the rollout failed.
+func (m *memo) recordSettings(applying resource.Applied, live *types.StackSet) {
+	sent := parse(applying.Model)
+	m.SentTemplate = templateID(sent, applying.Source)
+	m.LiveTemplate = sha256Hex(aws.ToString(live.TemplateBody))
+	m.Settings = map[string]string{}
+	for path, value := range sent.settings() {
+		m.Settings[path] = resource.Digest(value)
 	}
+}
+
+// recordInstanceCall takes in a call on instances that has ended, whether or not it succeeded in all of them.
+func (m *memo) recordInstanceCall(done call, operationID string, live *liveSet, wanted *targets) {
+	m.recordOverrides(done, operationID, live)
+	listed := countByUnit(live.instances)
+	switch done.Action {
+	case actionAddInstances:
+		m.recordMemberships(done, operationID, live)
+		m.recordAddedUnits(done, wanted, listed)
+	case actionRemoveInstances:
+		m.recordRemovedUnits(done, wanted)
+		if !done.WholeUnits {
+			m.recordRemovedAccounts(done, wanted, listed)
+		}
+	}
+}
+
+// recordOverrides also forgets the instances that are gone.
+func (m *memo) recordOverrides(done call, operationID string, live *liveSet) {
+	before, sent := m.overrideFingerprints(), fingerprint(done.Overrides)
 	m.Overrides = map[string]map[string][]string{}
 	for _, one := range live.instances {
-		occupied[site{one.unit, one.region}] = true
-		reached := slices.Contains(done.Regions, one.region) && listed[one.target] != done.Whole &&
-			(!done.Whole || one.lastOperation == operation || slices.Contains(done.Units, one.unit))
-		digest := had[one.site]
-		if reached && done.Action != actionRemove {
-			digest = fingerprint(done.Overrides)
+		digest := before[one.site]
+		if done.Action != actionRemoveInstances && done.reached(one, operationID) {
+			digest = sent
 		}
-		if reached && done.Action == actionAdd && len(done.Units) > 0 && !slices.Contains(done.Units, one.unit) {
-			m.Within[one.target] = distinct(slices.Concat(m.Within[one.target], done.Units))
+		if digest == "" {
+			continue
 		}
-		if digest != "" && m.Overrides[digest] == nil {
+		if m.Overrides[digest] == nil {
 			m.Overrides[digest] = map[string][]string{}
 		}
-		if digest != "" {
-			m.Overrides[digest][one.region] = append(m.Overrides[digest][one.region], one.target)
-		}
+		m.Overrides[digest][one.region] = append(m.Overrides[digest][one.region], one.target)
 	}
-	m.noteUnits(done, wanted, occupied)
 }
 
-func (m *memo) noteUnits(done step, wanted *targets, occupied map[site]bool) {
-	for _, unit := range done.Units {
-		for _, region := range done.Regions {
-			at := site{unit, region}
-			if done.Action == actionAdd {
-				m.Dropped = slices.DeleteFunc(m.Dropped, func(name string) bool { return name == at.String() })
-			} else if done.Action == actionRemove && done.Whole {
-				m.Dropped = distinct(append(m.Dropped, at.String()))
-			}
-			switch rule := wanted.units[at]; {
-			case rule == nil && done.Action == actionRemove:
-				delete(m.Units, at.String())
-			case rule != nil && done.Action == actionAdd && done.Whole:
-				m.Units[at.String()] = deployedUnit{Except: rule.except, Empty: !occupied[at], Shielded: len(done.Accounts) > len(rule.except)}
-			}
-		}
-	}
-	if done.Action != actionRemove || done.Whole {
-		return
-	}
-	// The accounts may be in any unit, whichever one their instances were listed under.
-	for name, was := range m.Units {
-		at, left := siteOf(name), done.Accounts
-		if rule := wanted.units[at]; rule != nil {
-			left = rule.except
-		}
-		if slices.Contains(done.Regions, at.region) {
-			m.Units[name] = deployedUnit{Except: distinct(slices.Concat(was.Except, left)), Empty: !occupied[at], Shielded: was.Shielded}
+func (m *memo) recordMemberships(done call, operationID string, live *liveSet) {
+	for _, one := range live.instances {
+		listedElsewhere := len(done.Units) > 0 && !slices.Contains(done.Units, one.unit)
+		if listedElsewhere && done.reached(one, operationID) {
+			m.AlsoIn[one.target] = union(m.AlsoIn[one.target], done.Units)
 		}
 	}
 }
 
-func siteOf(name string) site {
-	target, region, _ := strings.Cut(name, "/")
-	return site{target, region}
+func (m *memo) recordAddedUnits(done call, wanted *targets, listed map[site]int) {
+	for _, at := range done.unitSites() {
+		m.DroppedUnits = where(m.DroppedUnits, func(name string) bool { return name != at.String() })
+		if r := wanted.wholeUnits[at]; r != nil && done.WholeUnits {
+			m.Units[at.String()] = deployedUnit{Excluded: r.excluded, Empty: listed[at] == 0, SkippedAccounts: len(done.Accounts) > len(r.excluded)}
+		}
+	}
+}
+
+func (m *memo) recordRemovedUnits(done call, wanted *targets) {
+	for _, at := range done.unitSites() {
+		if done.WholeUnits {
+			m.DroppedUnits = union(m.DroppedUnits, []string{at.String()})
+		}
+		if wanted.wholeUnits[at] == nil {
+			delete(m.Units, at.String())
+		}
+	}
+}
+
+// A removed account may be in any unit of its region, whichever one its instance was listed under.
+// recordRemovedAccounts therefore updates the exclusions of them all.
+func (m *memo) recordRemovedAccounts(done call, wanted *targets, listed map[site]int) {
+	for name, unit := range m.Units {
+		at := parseSite(name)
+		if !slices.Contains(done.Regions, at.region) {
+			continue
+		}
+		excluded := done.Accounts
+		if r := wanted.wholeUnits[at]; r != nil {
+			excluded = r.excluded
+		}
+		unit.Excluded = union(unit.Excluded, excluded)
+		unit.Empty = listed[at] == 0
+		m.Units[name] = unit
+	}
 }

@@ -15,7 +15,7 @@ import (
 	"konverge/internal/resource"
 )
 
-func TestBusyReadsABoundedNumberOfPages(t *testing.T) {
+func TestTheWaitForOthersReadsABoundedNumberOfPages(t *testing.T) {
 	for _, c := range []struct {
 		runningOn, reads int
 		waits            bool
@@ -33,7 +33,7 @@ func TestBusyReadsABoundedNumberOfPages(t *testing.T) {
 		}))
 		t.Cleanup(server.Close)
 		s := &session{client: cloudformation.New(cloudformation.Options{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: aws.AnonymousCredentials{}})}
-		blocked, err := s.busy(t.Context(), &liveSet{StackSet: &types.StackSet{StackSetId: new("base")}}, resource.Updating)
+		blocked, err := s.waitForOthers(t.Context(), &liveSet{StackSet: &types.StackSet{StackSetId: new("base")}}, resource.Updating)
 		if err != nil || (blocked != nil) != c.waits || int(reads.Load()) != c.reads {
 			t.Errorf("with an operation on page %d: %d reads, %v, %v", c.runningOn, reads.Load(), blocked, err)
 		}

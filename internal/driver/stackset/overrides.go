@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 
 	"konverge/internal/awserr"
@@ -27,58 +26,74 @@ const (
 
 // overrideView shows overrides, masked as parameters are.
 type overrideView struct {
-	open map[string]bool
-	live map[string]string
-	fed  [][]string
+	// declared are the wanted template's parameters, and live the set's as AWS shows them.
+	declared    map[string]template.Parameter
+	live        map[string]string
+	secretPaths [][]string
 	// shorten masks secrets, and then cuts.
 	shorten func(text string, limit int) string
 }
 
-func (v overrideView) show(name, value string) string {
-	// Groups move about in their list, so a name that a secret ever fed is hidden in all of them.
-	fed := slices.ContainsFunc(v.fed, func(path []string) bool {
-		if len(path) > 1 && path[0] == "StackInstancesGroup" {
-			return schema.Path(path[2:]).Covers([]string{"ParameterOverrides", name})
+// fedBySecret reports whether a secret ever fed a parameter or any override of it. Groups
+// move about in their list, so it does not matter which group that was.
+func (v overrideView) fedBySecret(name string) bool {
+	return slices.ContainsFunc(v.secretPaths, func(path []string) bool {
+		if path[0] != groupsField {
+			return schema.Path(path).Covers([]string{"Parameters", name})
 		}
-		return schema.Path(path).Covers([]string{"Parameters", name}) || slices.Equal(path, []string{"StackInstancesGroup"})
+		insideGroup := schema.Path(path[min(len(path), 2):])
+		return insideGroup.Covers([]string{"ParameterOverrides", name})
 	})
-	if fed || !v.open[name] || v.live[name] == template.NoEcho || value == template.NoEcho || secret.Holds(value) {
+}
+
+func (v overrideView) show(name, value string) string {
+	hiddenByAWS := v.live[name] == template.NoEcho || value == template.NoEcho
+	isSecret := v.fedBySecret(name) || secret.Holds(value)
+	if hiddenByAWS || isSecret || !echoes(v.declared, name) {
 		return resource.Mask
 	}
 	return v.shorten(value, driver.MaxValue)
 }
 
 // note says what a call leaves in force.
-func (v overrideView) note(one step) string {
+func (v overrideView) note(c call) string {
 	var pairs []string
-	for _, name := range sortedKeys(one.Overrides) {
-		shown := v.show(name, one.Overrides[name])
+	for _, name := range sortedKeys(c.Overrides) {
+		shown := v.show(name, c.Overrides[name])
 		if shown != resource.Mask {
 			shown = string(resource.Encode(shown))
 		}
 		pairs = append(pairs, name+"="+shown)
 	}
-	targets := one.Accounts
-	if one.Whole {
-		targets = one.Units
-	}
 	if pairs == nil {
 		pairs = []string{"none"}
 	}
-	return v.shorten(fmt.Sprintf("the overrides of %s in %s will be: %s", firstFew(targets), firstFew(one.Regions), strings.Join(pairs, ", ")), maxNote)
+	targets := c.Accounts
+	if c.WholeUnits {
+		targets = c.Units
+	}
+	return v.shorten(fmt.Sprintf("the overrides of %s in %s will be: %s", firstFew(targets), firstFew(c.Regions), strings.Join(pairs, ", ")), maxNote)
 }
 
-func (v overrideView) differences(is, wanted map[string]string) (found []resource.Difference) {
-	for _, name := range distinct(slices.Concat(sortedKeys(is), sortedKeys(wanted))) {
-		was, exists := is[name]
+func (v overrideView) differences(current, wanted map[string]string) (found []resource.Difference) {
+	for _, name := range union(sortedKeys(current), sortedKeys(wanted)) {
+		was, exists := current[name]
 		value, declared := wanted[name]
-		d := resource.Difference{Path: "parameterOverrides." + name, Change: "Modify", Found: v.show(name, was), Wanted: v.show(name, value)}
+		d := resource.Difference{Path: "parameterOverrides." + name}
+		if exists {
+			d.Found = v.show(name, was)
+		}
+		if declared {
+			d.Wanted = v.show(name, value)
+		}
 		switch {
 		case !exists:
-			d.Change, d.Found = "Add", nil
+			d.Change = "Add"
 		case !declared:
-			d.Change, d.Wanted = "Remove", nil
-		case was == value && d.Found != resource.Mask:
+			d.Change = "Remove"
+		case was != value || d.Found == resource.Mask:
+			d.Change = "Modify"
+		default:
 			continue
 		}
 		found = append(found, d)
@@ -86,72 +101,87 @@ func (v overrideView) differences(is, wanted map[string]string) (found []resourc
 	return found
 }
 
+// lostToUpdate names the overrides of an instance that somebody else set, and that the wanted ones would remove or change.
+func (v overrideView) lostToUpdate(current, sent, wanted map[string]string) (names []string) {
+	for _, name := range sortedKeys(current) {
+		sentValue, wasSent := sent[name]
+		// A hidden value cannot be compared, so it is taken for the one that was sent.
+		ours := wasSent && (sentValue == current[name] || v.show(name, current[name]) == resource.Mask)
+		wantedValue, isWanted := wanted[name]
+		stays := isWanted && wantedValue == current[name]
+		if !ours && !stays {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // showOverrides adds to a plan the overrides that its calls put in force, and those that they replace.
 func (s *session) showOverrides(ctx context.Context, plan *resource.Plan, c comparison, w *work) error {
-	steps := slices.DeleteFunc(w.steps(), func(one step) bool { return len(one.Overrides) == 0 && !one.Reset })
-	if len(steps) == 0 {
+	calls := where(w.calls(), call.setsOverrides)
+	if len(calls) == 0 {
 		return nil
 	}
-	open, err := s.openParameters(ctx)
+	declared, err := s.templateParameters(ctx)
 	if err != nil {
 		return err
 	}
-	v := overrideView{
-		open: open, live: specOf(c.live.StackSet).Parameters, fed: s.SecretPaths,
-		shorten: func(text string, limit int) string { return s.Shorten.Text(ctx, text, limit) },
+	view := overrideView{
+		declared:    declared,
+		live:        parameterMap(c.live.Parameters),
+		secretPaths: s.SecretPaths,
+		shorten:     func(text string, limit int) string { return s.Shorten.Text(ctx, text, limit) },
 	}
-	for _, one := range steps[:min(len(steps), maxOverrideNotes)] {
-		plan.Notes = append(plan.Notes, v.note(one))
+	for _, one := range atMost(calls, maxOverrideNotes) {
+		plan.Notes = append(plan.Notes, view.note(one))
 	}
-	if more := len(steps) - maxOverrideNotes; more > 0 {
+	if more := len(calls) - maxOverrideNotes; more > 0 {
 		plan.Notes = append(plan.Notes, fmt.Sprintf("%d more calls set overrides, as the spec has them", more))
 	}
-	return s.showReplaced(ctx, plan, c, w.overridden, v)
+	return s.showReplacedOverrides(ctx, plan, c, w.overridden, view)
 }
 
-// showReplaced compares the overrides of the first few instances with those that they are to have.
-func (s *session) showReplaced(ctx context.Context, plan *resource.Plan, c comparison, instances []instance, v overrideView) error {
-	var foreign []string
-	had := c.memo.overrides()
-	for _, one := range instances[:min(len(instances), maxDescribed)] {
-		is, err := s.overridesOf(ctx, c.live, one.site)
+// showReplacedOverrides compares the overrides of the first few instances with those that they are to have.
+func (s *session) showReplacedOverrides(ctx context.Context, plan *resource.Plan, c comparison, instances []instance, view overrideView) error {
+	var lost []string
+	sent := c.memo.overrideFingerprints()
+	for _, one := range atMost(instances, maxDescribed) {
+		current, err := s.readOverrides(ctx, c.live, one.site)
 		if err != nil {
 			return err
 		}
 		r, _ := c.wanted.ruleFor(one, c.memo)
 		if i := slices.IndexFunc(plan.Parts, func(part resource.PartChange) bool { return part.Name == one.String() }); i >= 0 {
-			plan.Parts[i].Differences = v.differences(is, r.overrides)
+			plan.Parts[i].Differences = view.differences(current, r.overrides)
 		}
-		sent := c.sentTo(one, had[one.site])
-		for _, name := range sortedKeys(is) {
-			value, known := sent[name]
-			ours := fingerprint(is) == had[one.site] || known && (value == is[name] || v.show(name, is[name]) == resource.Mask)
-			if next, stays := r.overrides[name]; !ours && (!stays || next != is[name]) {
-				foreign = append(foreign, name+" in "+one.String())
-			}
+		if fingerprint(current) == sent[one.site] {
+			continue
+		}
+		for _, name := range view.lostToUpdate(current, c.earlierOverrides(one, sent[one.site]), r.overrides) {
+			lost = append(lost, name+" in "+one.String())
 		}
 	}
-	if len(foreign) > 0 {
+	if len(lost) > 0 {
 		plan.Destructive = true
-		plan.Notes = append(plan.Notes, "replaces overrides that konverge did not set: "+firstFew(foreign))
+		plan.Notes = append(plan.Notes, "replaces overrides that konverge did not set: "+firstFew(lost))
 	}
 	if more := len(instances) - maxDescribed; more > 0 {
-		plan.Notes = append(plan.Notes, fmt.Sprintf("the present overrides of another %s were not read; they are replaced, even those that konverge did not set", count(more)))
+		plan.Notes = append(plan.Notes, fmt.Sprintf("the present overrides of another %s were not read; they are replaced, even those that konverge did not set", countInstances(more)))
 	}
 	return nil
 }
 
-// sentTo finds, in the earlier specs, the overrides that an instance was last sent.
-func (c comparison) sentTo(one instance, digest string) map[string]string {
-	for _, before := range c.before {
-		if r, _ := before.ruleFor(one, c.memo); r != nil && r.digest == digest {
+// earlierOverrides finds, in the earlier specs, an instance's overrides that have a fingerprint.
+func (c comparison) earlierOverrides(one instance, digest string) map[string]string {
+	for _, earlier := range c.earlier {
+		if r, _ := earlier.ruleFor(one, c.memo); r != nil && r.fingerprint == digest {
 			return r.overrides
 		}
 	}
 	return nil
 }
 
-func (s *session) overridesOf(ctx context.Context, live *liveSet, at site) (map[string]string, error) {
+func (s *session) readOverrides(ctx context.Context, live *liveSet, at site) (map[string]string, error) {
 	out, err := s.client.DescribeStackInstance(ctx, &cloudformation.DescribeStackInstanceInput{
 		StackSetName: live.StackSetId, CallAs: s.callAs, StackInstanceAccount: &at.target, StackInstanceRegion: &at.region,
 	})
@@ -161,9 +191,5 @@ func (s *session) overridesOf(ctx context.Context, live *liveSet, at site) (map[
 	if err != nil || out.StackInstance == nil {
 		return nil, err
 	}
-	values := map[string]string{}
-	for _, p := range out.StackInstance.ParameterOverrides {
-		values[aws.ToString(p.ParameterKey)] = aws.ToString(p.ParameterValue)
-	}
-	return values, nil
+	return parameterMap(out.StackInstance.ParameterOverrides), nil
 }

@@ -16,14 +16,19 @@ import (
 	"konverge/internal/resource"
 )
 
-// A long rollout's instances are listed during the last refreshFor of every refreshEvery, which holds one poll or two.
 const (
+	// Listing a large set takes many calls. During a long rollout its status is therefore refreshed
+	// only in the last refreshFor of every refreshEvery, which holds one poll or two.
 	refreshEvery = 2 * time.Minute
 	refreshFor   = 30 * time.Second
+
+	maxOperationReason = 1000
 )
 
-func (s *session) operation(ctx context.Context, op *resource.Operation, id string) (*types.StackSetOperation, error) {
-	out, err := s.client.DescribeStackSetOperation(ctx, &cloudformation.DescribeStackSetOperationInput{StackSetName: &op.Object.Identifier, OperationId: &id, CallAs: s.callAs})
+func refreshDue(elapsed time.Duration) bool { return elapsed%refreshEvery >= refreshEvery-refreshFor }
+
+func (s *session) describeOperation(ctx context.Context, set, id string) (*types.StackSetOperation, error) {
+	out, err := s.client.DescribeStackSetOperation(ctx, &cloudformation.DescribeStackSetOperationInput{StackSetName: &set, OperationId: &id, CallAs: s.callAs})
 	if err != nil {
 		return nil, err
 	}
@@ -33,97 +38,141 @@ func (s *session) operation(ctx context.Context, op *resource.Operation, id stri
 	return out.StackSetOperation, nil
 }
 
+// operationOf is how a call stands. CreateStackSet starts no operation, and has succeeded once it is answered.
+func (s *session) operationOf(ctx context.Context, op *resource.Operation) (*types.StackSetOperation, error) {
+	if op.Call.Action == actionCreateSet {
+		return &types.StackSetOperation{Status: types.StackSetOperationStatusSucceeded}, nil
+	}
+	return s.describeOperation(ctx, op.Object.Identifier, op.Call.Handle)
+}
+
 // Poll implements driver.Session.
 func (s *session) Poll(ctx context.Context, op *resource.Operation) (driver.Progress, error) {
-	c, err := s.decode(op)
+	c, err := chainOf(op)
 	if err != nil {
 		return driver.Progress{}, err
 	}
+	s.callAs = c.CallAs
 	gone := driver.Progress{Failure: retrySoon("the set or its operation is no longer in AWS")}
-	result := &types.StackSetOperation{Status: types.StackSetOperationStatusSucceeded}
-	if op.Call.Action != actionCreate {
-		if result, err = s.operation(ctx, op, op.Call.Handle); awserr.Is(err, notFound, "OperationNotFoundException") {
-			return gone, nil
-		} else if err != nil {
-			return driver.Progress{}, err
-		}
+	operation, err := s.operationOf(ctx, op)
+	if awserr.Is(err, setNotFound, "OperationNotFoundException") {
+		return gone, nil
 	}
-	progress := driver.Progress{Status: "IN_PROGRESS"}
-	if !ended(result.Status) && s.now().Sub(op.Call.SavedAt)%refreshEvery < refreshEvery-refreshFor {
-		return progress, nil
+	if err != nil {
+		return driver.Progress{}, err
+	}
+	running := !ended(operation.Status)
+	if running && !refreshDue(s.now().Sub(op.Call.SavedAt)) {
+		return driver.Progress{Status: "IN_PROGRESS"}, nil
 	}
 	live, err := s.read(ctx, op.Object.Identifier)
-	if err != nil || live == nil {
-		return gone, err
+	if err != nil {
+		return driver.Progress{}, err
 	}
-	spec := parse(op.Applying.Model)
-	s.hideValues(ctx, live, spec)
-	if progress.Fields = status(live); !ended(result.Status) {
-		return progress, nil
+	if live == nil {
+		return gone, nil
 	}
-	wanted, _ := targetsOf(spec)
-	m, done := s.memo(), c.Steps[0]
-	if done.Action == actionCreate || done.Action == actionUpdate {
-		m.sent(op.Applying, live.StackSet)
+	noEcho := s.noEcho(live, parse(op.Applying.Model))
+	s.maskReasons(ctx, live, noEcho)
+	if running {
+		return driver.Progress{Status: "IN_PROGRESS", Fields: statusOf(live)}, nil
+	}
+	reason := s.Shorten.Quote(ctx, aws.ToString(operation.StatusReason), maxOperationReason, noEcho)
+	return s.afterCall(op, c, live, operation.Status, reason), nil
+}
+
+// afterCall takes in the end of a chain's first call, and says what follows.
+func (s *session) afterCall(op *resource.Operation, c chain, live *liveSet, status types.StackSetOperationStatus, reason string) driver.Progress {
+	done, rest := c.Calls[0], c.Calls[1:]
+	wanted, _ := targetsOf(parse(op.Applying.Model))
+	m := parseMemo(s.Memo)
+	if done.Action == actionCreateSet || done.Action == actionUpdateSet {
+		m.recordSettings(op.Applying, live.StackSet)
 	} else {
-		m.note(done, op.Call.Handle, live, wanted)
+		m.recordInstanceCall(done, op.Call.Handle, live, wanted)
 	}
-	progress.Memo = m.String()
-	c.Steps = c.Steps[1:]
-	removing := len(c.Steps) == 0 || c.Steps[0].Action == actionRemove
-	if progress.Failure = verdict(op, result, done, removing, live, wanted, m); progress.Failure != nil {
-		s.ending.Store(&reading{s.Step, live})
-		return progress, nil
+	deletesSet := op.Verb == resource.VerbDelete
+	result := callResult{
+		operationID: op.Call.Handle, status: status, reason: reason, live: live,
+		notRemoved:   done.notRemoved(live),
+		deploysEnded: len(rest) == 0 || rest[0].Action == actionRemoveInstances,
 	}
-	if removing {
-		c.Steps = narrow(c.Steps, live, wanted, m)
+	if !deletesSet {
+		result.notCurrent = wanted.notCurrent(live, m)
+		result.missing = wanted.missingAccounts(live)
 	}
+	if result.deploysEnded {
+		rest = narrowRemovals(rest, live, wanted, m)
+	}
+	progress := driver.Progress{Status: "IN_PROGRESS", Fields: statusOf(live), Memo: m.String()}
+	problem := result.problem()
+	declarationChanged := s.Generation != op.Applying.Generation || s.Undeclared
 	switch {
-	case len(c.Steps) == 0:
+	case problem != "":
+		// Trying again unasked would roll a bad change into the same accounts for ever.
+		progress.Failure = &resource.Failure{Reason: resource.Error, Message: problem, Retry: resource.RetryNever}
+		s.keepFinalRead(live)
+	case len(rest) == 0:
 		progress.Done = true
-		s.ending.Store(&reading{s.Step, live})
-	case op.Verb != resource.VerbDelete && (s.Generation != op.Applying.Generation || s.Undeclared):
+		s.keepFinalRead(live)
+	case declarationChanged && !deletesSet:
 		// Hours may have passed, and what was to be removed may be wanted again.
 		progress.Failure = retrySoon("its declaration changed during the rollout, so the rest is worked out again")
 	default:
+		c.Calls = rest
 		progress.Next = new(c.request())
 	}
-	return progress, nil
+	return progress
 }
 
-// verdict is why a chain stops after a call, or nil. Failures within the tolerance let it go on, but only until
-// it is settling: at its end, or about to remove instances.
-func verdict(op *resource.Operation, result *types.StackSetOperation, done step, settling bool, live *liveSet, wanted *targets, m *memo) *resource.Failure {
-	var lagging, left []instance
-	var absent []site
-	if op.Verb != resource.VerbDelete {
-		lagging, absent = wanted.lagging(live, m), wanted.absent(live)
-	}
-	if done.Action == actionRemove && !done.Whole {
-		left = where(live.instances, func(one instance) bool {
-			_, listed := slices.BinarySearch(done.Accounts, one.target)
-			return listed && slices.Contains(done.Regions, one.region) && slices.Contains(append(done.Units, ""), one.unit)
-		})
-	}
-	succeeded := result.Status == types.StackSetOperationStatusSucceeded
-	// An instance that automatic deployment has only begun is no failure of ours. The next read waits for it.
-	lagging = slices.DeleteFunc(lagging, instance.moving)
-	var message string
-	switch {
-	case len(left) > 0:
-		message = fmt.Sprintf("%s could not be removed: %s", count(len(left)), listInstances(left))
-		if slices.ContainsFunc(left, instance.inoperable) {
-			message += "; an INOPERABLE one goes only if it is deleted in AWS with its stack retained"
-		}
-	case len(lagging) > 0 && (settling || !succeeded):
-		message = explain(live, lagging)
-	case !succeeded:
-		message = fmt.Sprintf("the operation %s ended %s %s", op.Call.Handle, result.Status, aws.ToString(result.StatusReason))
-	case len(absent) > 0 && settling:
-		message = fmt.Sprintf("CloudFormation made no instance for %s: an account must be in one of the group's units, and cannot be the management account", listSites(absent))
-	default:
+// notRemoved are the instances that a call named for removal, and that are still there.
+func (c call) notRemoved(live *liveSet) []instance {
+	if c.Action != actionRemoveInstances || c.WholeUnits {
 		return nil
 	}
-	// Trying again unasked would roll a bad change into the same accounts for ever.
-	return &resource.Failure{Reason: resource.Error, Message: message, Retry: resource.RetryNever}
+	return where(live.instances, func(one instance) bool {
+		// Accounts in more units than one call takes are shared among several calls, by unit.
+		inUnits := one.unit == "" || slices.Contains(c.Units, one.unit)
+		return inUnits && c.reached(one, "")
+	})
+}
+
+// callResult is what a read showed once a call had ended.
+type callResult struct {
+	operationID string
+	status      types.StackSetOperationStatus
+	reason      string
+	live        *liveSet
+
+	notCurrent []instance
+	notRemoved []instance
+	missing    []site
+	// deploysEnded is set if the chain is at its end, or is about to remove instances.
+	deploysEnded bool
+}
+
+// problem is why the chain stops, or "". An operation succeeds despite failures within its
+// tolerance. The chain then goes on adding and updating, but it neither removes anything nor ends well.
+func (r callResult) problem() string {
+	succeeded := r.status == types.StackSetOperationStatusSucceeded
+	// An instance that automatic deployment has only begun is no failure of ours. The next read waits for it.
+	failed := where(r.notCurrent, func(one instance) bool { return !one.inProgress() })
+	tolerated := succeeded && !r.deploysEnded
+	switch {
+	case len(r.notRemoved) > 0:
+		message := fmt.Sprintf("%s could not be removed: %s", countInstances(len(r.notRemoved)), listInstances(r.notRemoved))
+		if slices.ContainsFunc(r.notRemoved, instance.inoperable) {
+			message += "; " + inoperableAdvice
+		}
+		return message
+	case tolerated:
+		return ""
+	case len(failed) > 0:
+		return explainNotCurrent(r.live, failed)
+	case !succeeded:
+		return fmt.Sprintf("the operation %s ended %s %s", r.operationID, r.status, r.reason)
+	case len(r.missing) > 0:
+		return fmt.Sprintf("CloudFormation made no instance for %s: an account must be in one of the group's units, and cannot be the management account", listSites(r.missing))
+	}
+	return ""
 }

@@ -18,6 +18,17 @@ import (
 	"konverge/internal/schema"
 )
 
+// The paths of settings, as a plan shows them and the memo stores them.
+const (
+	templatePath    = "template"
+	parameterPrefix = "parameters."
+	tagPrefix       = "tags."
+	autoEnabledPath = "autoDeployment.enabled"
+	autoRetainPath  = "autoDeployment.retainStacksOnAccountRemoval"
+	dependsOnPath   = "autoDeployment.dependsOn"
+	managedPath     = "managedExecution.active"
+)
+
 // settings are a set's own values, its template aside, by their path in a spec.
 func (p spec) settings() map[string]string {
 	values := map[string]string{}
@@ -27,63 +38,24 @@ func (p spec) settings() map[string]string {
 		}
 	}
 	for name, value := range p.Parameters {
-		values["parameters."+name] = value
+		values[parameterPrefix+name] = value
 	}
 	for key, value := range p.Tags {
-		values["tags."+key] = value
+		values[tagPrefix+key] = value
 	}
 	if auto := p.AutoDeployment; auto != nil {
 		enabled := aws.ToBool(auto.Enabled)
-		values["autoDeployment.enabled"] = strconv.FormatBool(enabled)
-		values["autoDeployment.retainStacksOnAccountRemoval"] = strconv.FormatBool(enabled && aws.ToBool(auto.RetainStacksOnAccountRemoval))
-		values["autoDeployment.dependsOn"] = strings.Join(distinct(auto.DependsOn), ", ")
+		values[autoEnabledPath] = strconv.FormatBool(enabled)
+		values[autoRetainPath] = strconv.FormatBool(enabled && aws.ToBool(auto.RetainStacksOnAccountRemoval))
+		values[dependsOnPath] = strings.Join(union(auto.DependsOn), ", ")
 	}
 	if p.ManagedExecution != nil {
-		values["managedExecution.active"] = strconv.FormatBool(aws.ToBool(p.ManagedExecution.Active))
+		values[managedPath] = strconv.FormatBool(aws.ToBool(p.ManagedExecution.Active))
 	}
 	return values
 }
 
-func specOf(live *types.StackSet) spec {
-	p := spec{
-		Description: live.Description, AdministrationRoleARN: live.AdministrationRoleARN, ExecutionRoleName: live.ExecutionRoleName,
-		AutoDeployment: cmp.Or(live.AutoDeployment, &types.AutoDeployment{}), ManagedExecution: cmp.Or(live.ManagedExecution, &types.ManagedExecution{}),
-		Parameters: map[string]string{}, Tags: map[string]string{},
-	}
-	for _, parameter := range live.Parameters {
-		p.Parameters[aws.ToString(parameter.ParameterKey)] = aws.ToString(parameter.ParameterValue)
-	}
-	for _, tag := range live.Tags {
-		p.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-	}
-	return p
-}
-
-func sha(body string) string {
-	sum := sha256.Sum256([]byte(body))
-	return hex.EncodeToString(sum[:])
-}
-
-// templateID is the SHA-256 of a spec's template or, for one at a URL, stands for it.
-func templateID(p spec, source string) string {
-	switch {
-	case p.TemplateURL != "":
-		return sha(p.TemplateURL + " " + source)
-	case p.TemplateBody != "":
-		return sha(p.TemplateBody)
-	}
-	return source
-}
-
-// sent takes in a create or an update of the set. The set has the new values even if the rollout failed.
-func (m *memo) sent(applying resource.Applied, live *types.StackSet) {
-	p := parse(applying.Model)
-	m.Template, m.Body, m.Settings = templateID(p, applying.Source), sha(aws.ToString(live.TemplateBody)), p.settings()
-	for path, value := range m.Settings {
-		m.Settings[path] = resource.Digest(value)
-	}
-}
-
+// modelPath turns "parameters.Size" into Parameters, Size.
 func modelPath(setting string) schema.Path {
 	field, key, nested := strings.Cut(setting, ".")
 	path := schema.Path{strings.ToUpper(field[:1]) + field[1:]}
@@ -93,104 +65,130 @@ func modelPath(setting string) schema.Path {
 	return path
 }
 
-// compare lists how a set differs from a model. Its values are not yet masked.
-func (s *session) compare(ctx context.Context, live *types.StackSet, model resource.Fields, source string, m *memo) (found []resource.Difference, err error) {
+func sha256Hex(body string) string {
+	sum := sha256.Sum256([]byte(body))
+	return hex.EncodeToString(sum[:])
+}
+
+// templateID is the SHA-256 of a spec's template or, for one at a URL, stands for it.
+func templateID(p spec, source string) string {
+	switch {
+	case p.TemplateURL != "":
+		return sha256Hex(p.TemplateURL + " " + source)
+	case p.TemplateBody != "":
+		return sha256Hex(p.TemplateBody)
+	}
+	return source
+}
+
+// compareSet lists how a set's template and settings differ from a model. The values are not yet masked.
+func (s *session) compareSet(ctx context.Context, live *types.StackSet, model resource.Fields, source string, m *memo) ([]resource.Difference, error) {
 	revealed, err := s.reveal(ctx, model)
 	if err != nil {
 		return nil, err
 	}
 	sealed := parse(model)
-	if id, body := templateID(sealed, source), sha(aws.ToString(live.TemplateBody)); id != body && (id != m.Template || body != m.Body) {
-		d := resource.Difference{Path: "template", Change: "Modify", Found: "sha256:" + body[:12], Wanted: cmp.Or(sealed.TemplateURL, "sha256:"+id[:min(len(id), 12)])}
-		if live.TemplateBody == nil {
-			d.Change, d.Found = "Add", nil
-		}
-		found = append(found, d)
+	settings := settingsComparison{live: specOf(live).settings(), wanted: revealed.settings(), sealed: sealed.settings(), memo: m}
+	// An ignored field has the spec's value at creation, and is left to others from then on.
+	if live.StackSetId != nil {
+		settings.ignored = s.bound.ignored
 	}
-	is, wanted, given := specOf(live).settings(), revealed.settings(), sealed.settings()
-	for _, path := range distinct(slices.Concat(sortedKeys(wanted), sortedKeys(m.Settings))) {
-		value, declared := wanted[path]
-		was, exists := is[path]
-		d := resource.Difference{Path: path, Change: "Modify", Found: was, Wanted: given[path]}
-		switch free := strings.HasPrefix(path, "parameters.") || strings.HasPrefix(path, "tags."); {
-		case live.StackSetId != nil && modelPath(path).Covered(s.ignored):
-			continue
-		case declared && !exists:
-			d.Change, d.Found = "Add", nil
-		case declared && (was == value || was == template.NoEcho && m.Settings[path] == resource.Digest(given[path])):
-			continue
-		case declared:
-		case !exists || !strings.Contains(path, ".") || !free && (was == "false" || was == ""):
-			continue // A description or a role cannot be taken away.
-		default:
-			d.Change, d.Wanted = "Remove", nil
-		}
-		found = append(found, d)
-	}
-	return found, nil
+	return append(compareTemplate(live, sealed, source, m), settings.differences()...), nil
 }
 
-// mask hides the values that a secret ever fed, and parameters that are or are about to be NoEcho. It cuts the rest short.
-func (s *session) mask(ctx context.Context, found []resource.Difference) error {
-	var open map[string]bool
-	for i := range found {
-		d := &found[i]
-		path := modelPath(d.Path)
-		hide := slices.ContainsFunc(s.SecretPaths, func(fed []string) bool { return path.Covers(fed) || schema.Path(fed).Covers(path) })
-		if path[0] == "Parameters" {
-			if open == nil {
-				var err error
-				if open, err = s.openParameters(ctx); err != nil {
-					return err
-				}
+// compareTemplate gives one difference, or none.
+func compareTemplate(live *types.StackSet, wanted spec, source string, m *memo) []resource.Difference {
+	const digits = 12
+	wantedID, liveID := templateID(wanted, source), sha256Hex(aws.ToString(live.TemplateBody))
+	// The text of a template at a URL is not at hand. It matches if neither side has changed since it was sent.
+	asLastSent := wantedID == m.SentTemplate && liveID == m.LiveTemplate
+	if wantedID == liveID || asLastSent {
+		return nil
+	}
+	d := resource.Difference{Path: templatePath, Change: "Add", Wanted: cmp.Or(wanted.TemplateURL, "sha256:"+wantedID[:min(len(wantedID), digits)])}
+	if live.TemplateBody != nil {
+		d.Change = "Modify"
+		d.Found = "sha256:" + liveID[:digits]
+	}
+	return []resource.Difference{d}
+}
+
+type settingsComparison struct {
+	// wanted has the values of secrets, and sealed their placeholders.
+	live, wanted, sealed map[string]string
+	memo                 *memo
+	ignored              []schema.Path
+}
+
+// differences are in what the spec declares or once declared. The rest is left to others.
+func (c settingsComparison) differences() (found []resource.Difference) {
+	for _, path := range union(sortedKeys(c.wanted), sortedKeys(c.memo.Settings)) {
+		if modelPath(path).Covered(c.ignored) {
+			continue
+		}
+		live, exists := c.live[path]
+		_, declared := c.wanted[path]
+		switch {
+		case declared && !exists:
+			found = append(found, resource.Difference{Path: path, Change: "Add", Wanted: c.sealed[path]})
+		case declared && !c.agrees(path):
+			found = append(found, resource.Difference{Path: path, Change: "Modify", Found: live, Wanted: c.sealed[path]})
+		case !declared && exists && removable(path, live):
+			found = append(found, resource.Difference{Path: path, Change: "Remove", Found: live})
+		}
+	}
+	return found
+}
+
+// agrees compares one setting. AWS hides a NoEcho value, which is therefore compared with what was last sent.
+func (c settingsComparison) agrees(path string) bool {
+	asLastSent := c.live[path] == template.NoEcho && c.memo.Settings[path] == resource.Digest(c.sealed[path])
+	return asLastSent || c.live[path] == c.wanted[path]
+}
+
+// removable reports whether an update can take a setting away. A description or a role cannot go, and a switch can only be turned off.
+func removable(path, value string) bool {
+	if strings.HasPrefix(path, parameterPrefix) || strings.HasPrefix(path, tagPrefix) {
+		return true
+	}
+	isSwitch := strings.Contains(path, ".")
+	isOff := value == "false" || value == ""
+	return isSwitch && !isOff
+}
+
+// fedBySecret reports whether a secret ever fed a path, or anything above or below it.
+func (s *session) fedBySecret(path schema.Path) bool {
+	return slices.ContainsFunc(s.SecretPaths, func(fed []string) bool { return path.Covers(fed) || schema.Path(fed).Covers(path) })
+}
+
+// maskSettings hides the values that a secret ever fed, and parameters that are or are about to be NoEcho. It cuts the rest short.
+func (s *session) maskSettings(ctx context.Context, differences []resource.Difference) error {
+	for i := range differences {
+		d := &differences[i]
+		if d.Path == templatePath {
+			continue
+		}
+		hide := s.fedBySecret(modelPath(d.Path))
+		if name, isParameter := strings.CutPrefix(d.Path, parameterPrefix); isParameter {
+			declared, err := s.templateParameters(ctx)
+			if err != nil {
+				return err
 			}
-			hide = hide || d.Found == template.NoEcho || !open[path[1]]
+			hide = hide || d.Found == template.NoEcho || !echoes(declared, name)
 		}
-		if hide && d.Found != nil {
-			d.Found = resource.Mask
-		}
-		if hide && d.Wanted != nil {
-			d.Wanted = resource.Mask
-		}
-		if d.Path != "template" {
-			d.Found = s.shorten(ctx, d.Found)
-			d.Wanted = s.shorten(ctx, d.Wanted)
-		}
+		d.Found = s.showSetting(ctx, d.Found, hide)
+		d.Wanted = s.showSetting(ctx, d.Wanted, hide)
 	}
 	return nil
 }
 
-func (s *session) shorten(ctx context.Context, value any) any {
-	if text, ok := value.(string); ok {
-		return s.Shorten.Text(ctx, text, driver.MaxValue)
+func (s *session) showSetting(ctx context.Context, value any, hide bool) any {
+	text, isSet := value.(string)
+	switch {
+	case !isSet:
+		return nil
+	case hide:
+		return resource.Mask
 	}
-	return value
-}
-
-// kept is what an update must send again, or it would be lost.
-type kept struct {
-	Tags       map[string]string `json:"tags,omitempty"`
-	Parameters []string          `json:"parameters,omitempty"`
-	Role       *string           `json:"role,omitempty"`
-	// StopAuto and StopManaged turn off what the spec no longer declares.
-	StopAuto    bool `json:"stopAuto,omitempty"`
-	StopManaged bool `json:"stopManaged,omitempty"`
-}
-
-func (s *session) keep(live *types.StackSet, wanted spec, m *memo) kept {
-	is := specOf(live)
-	k := kept{Tags: map[string]string{}, StopAuto: m.Settings["autoDeployment.enabled"] != "", StopManaged: m.Settings["managedExecution.active"] != ""}
-	if live.PermissionModel == types.PermissionModelsSelfManaged {
-		k.Role = live.AdministrationRoleARN
-	}
-	for key, value := range is.Tags {
-		path := schema.Path{"Tags", key}
-		_, declared := wanted.Tags[key]
-		// A kept tag is saved with the call, which a secret must never be.
-		fed := slices.ContainsFunc(s.SecretPaths, func(fed []string) bool { return schema.Path(fed).Covers(path) })
-		if foreign := !declared && m.Settings["tags."+key] == ""; (foreign || path.Covered(s.ignored)) && !fed && !strings.HasPrefix(key, "aws:") {
-			k.Tags[key] = value
-		}
-	}
-	return k
+	return s.Shorten.Text(ctx, text, driver.MaxValue)
 }

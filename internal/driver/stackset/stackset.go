@@ -3,13 +3,22 @@
 // One read gives the whole change, which is one plan and one chain of calls:
 //
 //	[CreateStackSet or UpdateStackSet ▶] CreateStackInstances… ▶ UpdateStackInstances… ▶ DeleteStackInstances… [▶ DeleteStackSet]
+//
+// The words used here:
+//
+//   - An instance is the set's stack in one account and region.
+//   - A unit is an organizational unit, or the organization's root. A spec can target a whole unit,
+//     and then only AWS knows which accounts that means.
+//   - A site is an account or a unit, in one region.
+//   - The targets are the sites that a spec wants, and the work is how the instances differ from them.
+//   - The memo is what konverge sent and no read gives back, such as the value of a NoEcho parameter.
+//
+// Observe, in observe.go, is the place to start reading.
 package stackset
 
 import (
 	"cmp"
 	"context"
-	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -19,7 +28,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"konverge/internal/awserr"
 	"konverge/internal/driver"
 	"konverge/internal/driver/template"
 	"konverge/internal/resource"
@@ -31,23 +39,18 @@ const (
 	// TypeName is what a record claims a StackSet as.
 	TypeName = "AWS::CloudFormation::StackSet"
 
-	pageSize = 100
-	notFound = "StackSetNotFoundException"
+	pageSize    = 100
+	setNotFound = "StackSetNotFoundException"
+	groupsField = "StackInstancesGroup"
 )
 
 // Driver is the StackSet driver.
 type Driver struct {
 	templates *template.Store
 	now       func() time.Time
-	// ending is the read that ended a chain. The same step's Observe takes it, since a
-	// large set could not be listed twice in the time that a step has.
-	ending atomic.Pointer[reading]
-}
-
-// reading is a read that only the step which made it may use.
-type reading struct {
-	step driver.StepID
-	live *liveSet
+	// A step that sees a chain end goes on to observe the set, and a large set cannot be listed
+	// twice in the time that a step has. finalRead therefore keeps the read that ended the chain.
+	finalRead atomic.Pointer[keptRead]
 }
 
 // New returns the driver.
@@ -64,198 +67,79 @@ type session struct {
 	*Driver
 	*driver.Subject
 	client *cloudformation.Client
+	// callAs comes from the bound spec or, where there is none, from the saved chain or the last spec.
 	callAs types.CallAs
-	// The rest is set by Bind. unsure marks a plan whose targets are known only after apply.
-	pin     template.Pin
-	ignored []schema.Path
-	unsure  bool
-	model   resource.Fields
-	// declared are the parameters of the model's template, which is fetched once.
-	declared         map[string]template.Parameter
-	declarationsRead bool
+	bound  boundSpec
 }
 
-// spec is a model. A nil field is not declared.
-type spec struct {
-	StackSetName                                          string
-	Description, AdministrationRoleARN, ExecutionRoleName *string
-	TemplateBody, TemplateURL                             string
-	Parameters, Tags                                      map[string]string
-	Capabilities                                          []types.Capability
-	PermissionModel                                       types.PermissionModels
-	CallAs                                                types.CallAs
-	AutoDeployment                                        *types.AutoDeployment
-	ManagedExecution                                      *types.ManagedExecution
-	OperationPreferences                                  *types.StackSetOperationPreferences
-	StackInstancesGroup                                   []group
+// boundSpec is what Bind leaves for the rest of a session.
+type boundSpec struct {
+	model    resource.Fields
+	template template.Pin
+	ignored  []schema.Path
+	// targetsUnknown is set in a plan whose targets refer to values that are known only after apply.
+	targetsUnknown bool
+	// parameters are those that the template declares. They are fetched when first needed.
+	parameters     map[string]template.Parameter
+	parametersRead bool
 }
 
-type group struct {
-	DeploymentTargets  types.DeploymentTargets
-	Regions            []string
-	ParameterOverrides map[string]string
-}
-
-// parse reads a model that Bind has accepted. Secrets stay placeholders.
-func parse(model resource.Fields) spec {
-	parsed, _ := resource.Decode[spec](resource.Encode(model))
-	parsed.PermissionModel = cmp.Or(parsed.PermissionModel, types.PermissionModelsSelfManaged)
-	return parsed
-}
-
-func (s *session) reveal(ctx context.Context, model resource.Fields) (spec, error) {
-	model, err := secret.Reveal(ctx, s.Vault, model)
-	return parse(model), err
-}
-
-func unknown(text string) bool { return strings.Contains(text, resource.Unknown) }
+func isUnknown(text string) bool { return strings.Contains(text, resource.Unknown) }
 
 // Bind implements driver.Session.
 func (s *session) Bind(ctx context.Context, fields resource.Fields) (driver.Desired, error) {
-	declared := s.Manifest
 	model, ignored, err := template.Bind(s.Subject, schema.KindStackSet, fields)
 	if err != nil {
 		return driver.Desired{}, err
 	}
 	for _, path := range secret.Paths(model) {
-		if !slices.Contains([]string{"Parameters", "Tags", "Description", "TemplateURL"}, path[0]) && !slices.Contains(path, "ParameterOverrides") {
-			return driver.Desired{}, declared.InvalidField("spec."+schema.FieldName(path[0]), "a secret can feed only parameters, their overrides, tags and the description")
+		if !takesSecret(path) {
+			return driver.Desired{}, s.Manifest.InvalidField("spec."+schema.FieldName(path[0]), "a secret can feed only parameters, their overrides, tags and the description")
 		}
 	}
-	for field, value := range fields {
-		s.unsure = s.unsure || strings.EqualFold(field, "StackInstancesGroup") && resource.AnyString(value, unknown)
-	}
-	if s.unsure {
-		delete(model, "StackInstancesGroup")
+	s.bound = boundSpec{model: model, ignored: ignored, targetsUnknown: hasUnknownTargets(fields)}
+	if s.bound.targetsUnknown {
+		delete(model, groupsField)
 	}
 	wanted := parse(model)
 	if _, bad := targetsOf(wanted); bad != nil {
-		return driver.Desired{}, declared.InvalidField(bad.field, "%s", bad.message)
+		return driver.Desired{}, s.Manifest.InvalidField(bad.field, "%s", bad.message)
 	}
-	s.ignored, s.callAs, s.model, s.declarationsRead = ignored, wanted.CallAs, model, false
+	s.callAs = wanted.CallAs
 	want := driver.Desired{Model: model, Identifier: wanted.StackSetName, Names: []string{wanted.StackSetName}}
-	s.pin, want.Source, err = s.templates.Locate(ctx, s.Subject, model)
+	s.bound.template, want.Source, err = s.templates.Locate(ctx, s.Subject, model)
 	return want, err
 }
 
-// earlier are the specs that were last sent, the latest first.
-func (s *session) earlier() (specs []spec) {
-	if s.Attempted != nil {
-		specs = append(specs, parse(s.Attempted))
+// takesSecret reports whether a secret may feed a path. One in TemplateURL is refused later, with a message of its own.
+func takesSecret(path []string) bool {
+	return slices.Contains([]string{"Parameters", "Tags", "Description", "TemplateURL"}, path[0]) || slices.Contains(path, "ParameterOverrides")
+}
+
+func hasUnknownTargets(fields resource.Fields) bool {
+	for name, value := range fields {
+		if strings.EqualFold(name, groupsField) && resource.AnyString(value, isUnknown) {
+			return true
+		}
 	}
-	if s.Applied != nil {
-		specs = append(specs, parse(s.Applied.Model))
-	}
-	return specs
+	return false
 }
 
 // Find implements driver.Session.
 func (s *session) Find(ctx context.Context, query driver.Query) (driver.Found, error) {
 	name := cmp.Or(query.Identifier, query.Desired.Identifier)
-	if unknown(name) {
+	if isUnknown(name) {
 		return driver.Found{}, nil
 	}
 	if _, id, isARN := strings.Cut(name, ":stackset/"); isARN {
 		name = id
 	}
 	live, err := s.describe(ctx, name)
-	if err != nil || live == nil {
-		return driver.Found{Absent: err == nil}, err
+	if err != nil {
+		return driver.Found{}, err
+	}
+	if live == nil {
+		return driver.Found{Absent: true}, nil
 	}
 	return driver.Found{Identifier: aws.ToString(live.StackSetId)}, nil
-}
-
-// describe reads a set by name or id. It is nil for one that is deleted or never was.
-func (s *session) describe(ctx context.Context, name string) (*types.StackSet, error) {
-	out, err := s.client.DescribeStackSet(ctx, &cloudformation.DescribeStackSetInput{StackSetName: &name, CallAs: s.callAs})
-	switch {
-	case awserr.Is(err, notFound):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	case out.StackSet == nil:
-		return nil, errors.New("the reply to DescribeStackSet holds no StackSet")
-	case out.StackSet.Status == types.StackSetStatusDeleted:
-		return nil, nil
-	}
-	out.StackSet.PermissionModel = cmp.Or(out.StackSet.PermissionModel, types.PermissionModelsSelfManaged)
-	return out.StackSet, nil
-}
-
-// site is an account, or a unit, in a region.
-type site struct{ target, region string }
-
-func (at site) String() string { return at.target + "/" + at.region }
-
-func (at site) compare(other site) int {
-	return cmp.Or(cmp.Compare(at.target, other.target), cmp.Compare(at.region, other.region))
-}
-
-type instance struct {
-	site
-	unit, reason, lastOperation string
-	status                      types.StackInstanceStatus
-	detail                      types.StackInstanceDetailedStatus
-	drifted                     bool
-}
-
-func (i instance) current() bool    { return i.status == types.StackInstanceStatusCurrent }
-func (i instance) inoperable() bool { return i.status == types.StackInstanceStatusInoperable }
-
-func (i instance) moving() bool {
-	return !i.current() && (i.detail == types.StackInstanceDetailedStatusPending || i.detail == types.StackInstanceDetailedStatusRunning)
-}
-
-// liveSet is a set with all its instances, in order.
-type liveSet struct {
-	*types.StackSet
-	instances []instance
-}
-
-// takeEnding gives up the read that ended a chain, if this step made it.
-func (s *session) takeEnding() *liveSet {
-	last := s.ending.Load()
-	if last == nil || s.Step == 0 || last.step != s.Step {
-		return nil
-	}
-	s.ending.CompareAndSwap(last, nil)
-	return last.live
-}
-
-func (s *session) read(ctx context.Context, id string) (*liveSet, error) {
-	if live := s.takeEnding(); live != nil && aws.ToString(live.StackSetId) == id {
-		return live, nil
-	}
-	set, err := s.describe(ctx, id)
-	if err != nil || set == nil {
-		return nil, err
-	}
-	live := &liveSet{StackSet: set}
-	pages := cloudformation.NewListStackInstancesPaginator(s.client, &cloudformation.ListStackInstancesInput{StackSetName: &id, CallAs: s.callAs, MaxResults: aws.Int32(pageSize)})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, one := range page.Summaries {
-			live.instances = append(live.instances, instance{
-				site: site{aws.ToString(one.Account), aws.ToString(one.Region)}, unit: aws.ToString(one.OrganizationalUnitId),
-				reason: aws.ToString(one.StatusReason), lastOperation: aws.ToString(one.LastOperationId), status: one.Status,
-				detail:  cmp.Or(one.StackInstanceStatus, &types.StackInstanceComprehensiveStatus{}).DetailedStatus,
-				drifted: one.DriftStatus == types.StackDriftStatusDrifted,
-			})
-		}
-	}
-	slices.SortFunc(live.instances, func(a, b instance) int { return a.compare(b.site) })
-	return live, nil
-}
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
-
-func sortedSites[V any](m map[site]V) []site { return slices.SortedFunc(maps.Keys(m), site.compare) }
-
-func distinct(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
-
-func where(instances []instance, test func(instance) bool) []instance {
-	return slices.DeleteFunc(slices.Clone(instances), func(one instance) bool { return !test(one) })
 }

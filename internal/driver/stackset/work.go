@@ -8,33 +8,37 @@ import (
 	"konverge/internal/resource"
 )
 
-// work is how a set's instances differ from its targets, and the calls that end that.
-type work struct {
-	adds, changes, removals batches
-
-	added            []site
-	changed, removed []instance
-	// overridden are the changed instances whose overrides are replaced.
-	overridden []instance
-	// dropped are units with no instances that are no longer targets.
-	dropped []site
-	// foreign are instances that no spec declared and that are to stay.
-	foreign []instance
-}
-
 // comparison is all that decides the work.
 type comparison struct {
 	live   *liveSet
 	wanted *targets
-	before []*targets
-	memo   *memo
-	// updating is set when the set itself is updated, which retries every instance.
-	updating bool
+	// earlier are the targets of the specs that were last sent.
+	earlier []*targets
+	memo    *memo
+	// differences are those of the set's own settings, masked.
+	differences []resource.Difference
+	// updatesSet is set when the set itself is to be updated, which retries every instance.
+	updatesSet bool
 	// keepForeign leaves alone the instances that no spec declared.
 	keepForeign bool
-	// automatic is set under automatic deployment, and following then holds the units that AWS follows.
-	automatic bool
-	following map[site]bool
+	// autoTargets are the units that AWS deploys to by itself, under automatic deployment.
+	autoTargets map[site]bool
+}
+
+// work is how a set's instances differ from its targets, and the calls that end that.
+type work struct {
+	// added are accounts and whole units.
+	added   []site
+	updated []instance
+	// overridden are the updated instances whose overrides are replaced.
+	overridden []instance
+	removed    []instance
+	// droppedUnits have no instances, and are no longer targets.
+	droppedUnits []site
+	// foreign are instances that no spec declared and that are to stay.
+	foreign []instance
+
+	addCalls, updateCalls, removeCalls batches
 }
 
 func (c comparison) work() *work {
@@ -42,127 +46,145 @@ func (c comparison) work() *work {
 	if !c.wanted.declared {
 		return w
 	}
-	had, occupied := c.memo.overrides(), map[site]bool{}
-	// settled are the accounts in each region that adding a unit must not reach.
-	settled, present := map[string][]string{}, map[string][]string{}
-	for _, one := range c.live.instances {
-		occupied[site{one.unit, one.region}], present[one.region] = true, append(present[one.region], one.target)
-		r, excluded := c.wanted.ruleFor(one, c.memo)
-		if r == nil {
-			c.unwanted(w, one, excluded)
-			continue
-		}
-		settled[one.region] = append(settled[one.region], one.target)
-		if !one.inoperable() && (had[one.site] != r.digest || !one.current() && !c.updating) {
-			w.change(one, r, had[one.site] != "")
+	stay := c.sortInstances(w)
+	missing := c.wanted.missingAccounts(c.live)
+	for _, at := range missing {
+		w.addAccount(at, c.wanted.accounts[at])
+	}
+	// Adding a unit would overwrite the overrides of these, so its call skips them.
+	seenTo := accountsByRegion(slices.Concat(stay, missing))
+	listed := countByUnit(c.live.instances)
+	for _, unit := range sortedSites(c.wanted.wholeUnits) {
+		if c.needsAdding(unit, listed[unit], w.removed) {
+			w.addUnit(unit, c.wanted.wholeUnits[unit], seenTo[unit.region])
 		}
 	}
-	for _, at := range c.wanted.absent(c.live) {
-		r := c.wanted.accounts[at]
-		w.adds.add(step{Action: actionAdd, Overrides: r.overrides}, r.digest+strings.Join(r.units, " "), at, r.units...)
-		w.added, settled[at.region] = append(w.added, at), append(settled[at.region], at.target)
-	}
-	for _, at := range sortedSites(c.wanted.units) {
-		r := c.wanted.units[at]
-		was, known := c.memo.Units[at.String()]
-		widened := slices.ContainsFunc(was.Except, func(account string) bool { return !slices.Contains(r.except, account) })
-		// Only adding it again can tell whether it holds the accounts of a unit that is no longer a target.
-		mayHold := was.Shielded && slices.ContainsFunc(w.removed, func(one instance) bool {
-			return one.region == at.region && !c.wanted.followed[site{one.unit, one.region}]
-		})
-		if !known || widened || mayHold || !occupied[at] && !was.Empty && !c.following[at] {
-			w.adds.addUnit(actionAdd, at, distinct(slices.Concat(r.except, settled[at.region])), r)
-			w.added = append(w.added, at)
-		}
-	}
-	for _, at := range c.formerUnits() {
-		if !c.wanted.followed[at] && !occupied[at] {
-			// Otherwise an account that joins it would still get a stack.
-			w.removals.addUnit(actionRemove, at, present[at.region], &rule{})
-			w.dropped = append(w.dropped, at)
+	// An account that joins an empty unit would still get a stack, so the unit is removed too.
+	// The call skips every account with an instance, in case the unit holds one that is listed elsewhere.
+	present := accountsByRegion(sitesOf(c.live.instances))
+	for _, unit := range c.formerUnits() {
+		if !c.wanted.namedUnits[unit] && listed[unit] == 0 {
+			w.dropUnit(unit, present[unit.region])
 		}
 	}
 	return w
 }
 
-// formerUnits are the units that konverge deployed to whole and, unless they are left to others, any that AWS follows.
-// Each is dropped once, since AWS may keep it all the same.
-func (c comparison) formerUnits() []site {
-	units := map[site]bool{}
-	for name := range c.memo.Units {
-		units[siteOf(name)] = true
+func accountsByRegion(sites []site) map[string][]string {
+	accounts := map[string][]string{}
+	for _, at := range sites {
+		accounts[at.region] = append(accounts[at.region], at.target)
 	}
-	for at := range c.following {
-		if !c.keepForeign && !slices.Contains(c.memo.Dropped, at.String()) {
-			units[at] = true
-		}
-	}
-	return sortedSites(units)
+	return accounts
 }
 
-func (c comparison) unwanted(w *work, one instance, excluded bool) {
-	declared := slices.ContainsFunc(c.before, func(t *targets) bool { return t.wants(one, c.memo) })
+// sortInstances files the instances that are to be updated or removed, and returns all that are wanted.
+func (c comparison) sortInstances(w *work) (wanted []site) {
+	sent := c.memo.overrideFingerprints()
+	for _, one := range c.live.instances {
+		r, excluded := c.wanted.ruleFor(one, c.memo)
+		if r == nil {
+			c.sortUnwanted(w, one, excluded)
+			continue
+		}
+		wanted = append(wanted, one.site)
+		if one.inoperable() {
+			continue
+		}
+		otherOverrides := sent[one.site] != r.fingerprint
+		needsRetry := !one.current() && !c.updatesSet
+		if otherOverrides || needsRetry {
+			w.update(one, r, sent[one.site] != "")
+		}
+	}
+	return wanted
+}
+
+func (c comparison) sortUnwanted(w *work, one instance, excluded bool) {
+	wasDeclared := slices.ContainsFunc(c.earlier, func(t *targets) bool { return t.wants(one, c.memo) })
+	// Automatic deployment knows nothing of account filters, so it gives a stack to any account that joins a named unit.
+	addedByAWS := c.live.deploysAutomatically() && c.wanted.namedUnits[one.unitSite()] && !excluded
 	switch {
-	case !declared && !excluded && c.automatic && c.wanted.followed[site{one.unit, one.region}]:
-		// Automatic deployment knows nothing of account filters.
-	case !declared && c.keepForeign:
+	case wasDeclared:
+		w.remove(one)
+	case addedByAWS:
+	case c.keepForeign:
 		w.foreign = append(w.foreign, one)
 	default:
 		w.remove(one)
 	}
 }
 
-// change updates an instance. One that is only tried again shares no call with those that lose their overrides,
-// since it may have some that konverge did not set.
-func (w *work) change(one instance, r *rule, hadOverrides bool) {
-	replaces := hadOverrides || r.digest != ""
-	w.changes.add(step{Action: actionChange, Overrides: r.overrides, Reset: replaces}, r.digest+strconv.FormatBool(replaces), one.site, one.unit)
-	if w.changed = append(w.changed, one); replaces {
+// needsAdding reports whether a wanted whole unit, with so many instances listed under it, may lack some.
+func (c comparison) needsAdding(unit site, listed int, removed []instance) bool {
+	deployed, known := c.memo.Units[unit.String()]
+	if !known {
+		return true
+	}
+	excluded := c.wanted.wholeUnits[unit].excluded
+	excludesFewer := slices.ContainsFunc(deployed.Excluded, func(account string) bool { return !inSorted(excluded, account) })
+	// Instances are about to go with a unit that is no longer a target. Only adding this
+	// unit again can tell whether it holds their accounts too.
+	mayHoldRemoved := deployed.SkippedAccounts && slices.ContainsFunc(removed, func(one instance) bool {
+		return one.region == unit.region && !c.wanted.namedUnits[one.unitSite()]
+	})
+	// A unit that AWS still deploys to may just have lost its last account.
+	lostInstances := listed == 0 && !deployed.Empty && !c.autoTargets[unit]
+	return excludesFewer || mayHoldRemoved || lostInstances
+}
+
+// formerUnits are the units that konverge deployed to whole and, unless they are left to others, any that
+// AWS deploys to. AWS may keep one of those although it is dropped, so each is dropped only once.
+func (c comparison) formerUnits() []site {
+	units := c.memo.deployedUnits()
+	for unit := range c.autoTargets {
+		if !c.keepForeign && !slices.Contains(c.memo.DroppedUnits, unit.String()) {
+			units[unit] = true
+		}
+	}
+	return sortedSites(units)
+}
+
+func (w *work) addAccount(at site, r *rule) {
+	key := r.fingerprint + strings.Join(r.units, " ")
+	w.addCalls.add(key, call{Action: actionAddInstances, Overrides: r.overrides}, at, r.units...)
+	w.added = append(w.added, at)
+}
+
+func (w *work) addUnit(unit site, r *rule, skipped []string) {
+	w.addCalls.addWholeUnit(actionAddInstances, unit, union(r.excluded, skipped), r.overrides)
+	w.added = append(w.added, unit)
+}
+
+// An instance that is only tried again may have overrides that konverge did not set.
+// update therefore keeps it out of the calls that clear overrides.
+func (w *work) update(one instance, r *rule, hadOverrides bool) {
+	replaces := hadOverrides || len(r.overrides) > 0
+	key := r.fingerprint + strconv.FormatBool(replaces)
+	w.updateCalls.add(key, call{Action: actionUpdateInstances, Overrides: r.overrides, ReplacesOverrides: replaces}, one.site, one.unit)
+	w.updated = append(w.updated, one)
+	if replaces {
 		w.overridden = append(w.overridden, one)
 	}
 }
 
 // remove names the account, so that a unit's other accounts and those of units below it are out of reach.
 func (w *work) remove(one instance) {
-	w.removals.add(step{Action: actionRemove}, "", one.site, one.unit)
+	w.removeCalls.add("", call{Action: actionRemoveInstances}, one.site, one.unit)
 	w.removed = append(w.removed, one)
 }
 
-func (w *work) steps() []step {
-	return slices.Concat(w.adds.steps(), w.changes.steps(), w.removals.steps())
+func (w *work) dropUnit(unit site, skipped []string) {
+	w.removeCalls.addWholeUnit(actionRemoveInstances, unit, skipped, nil)
+	w.droppedUnits = append(w.droppedUnits, unit)
 }
 
-// narrow cuts the removals that were planned down to those that a fresh read still calls for.
-// Adding a unit may have shown that it holds some of their accounts.
-func narrow(planned []step, live *liveSet, wanted *targets, m *memo) []step {
-	doomed, w := map[site]bool{}, &work{}
-	var rest []step
-	for _, one := range planned {
-		if one.Whole {
-			for _, kept := range live.instances {
-				one.Accounts = append(one.Accounts, kept.target)
-			}
-			one.Accounts = distinct(one.Accounts)
-		}
-		if one.Whole || one.Action != actionRemove {
-			rest = append(rest, one)
-			continue
-		}
-		for _, account := range one.Accounts {
-			for _, region := range one.Regions {
-				doomed[site{account, region}] = true
-			}
-		}
-	}
-	for _, one := range live.instances {
-		if doomed[one.site] && !wanted.wants(one, m) {
-			w.remove(one)
-		}
-	}
-	return append(w.removals.steps(), rest...)
+// calls puts removals last, so that nothing goes before what replaces it is there.
+func (w *work) calls() []call {
+	return slices.Concat(w.addCalls.calls(), w.updateCalls.calls(), w.removeCalls.calls())
 }
 
-// asDrift says what a spec that has not changed finds amiss among the instances.
+// asDrift is the work as differences, for a spec that has not changed.
 func (w *work) asDrift() (found []resource.Difference) {
 	for _, at := range w.added {
 		found = append(found, resource.Difference{Path: "instances." + at.String(), Change: "Add", Wanted: "CURRENT"})
@@ -171,4 +193,35 @@ func (w *work) asDrift() (found []resource.Difference) {
 		found = append(found, resource.Difference{Path: "instances." + one.String(), Change: "Remove", Found: string(one.status)})
 	}
 	return found
+}
+
+// Adding a unit may show that it holds accounts whose instances were to be removed. narrowRemovals cuts
+// the planned calls down to what a fresh read still calls for. It never adds to what was approved.
+func narrowRemovals(planned []call, live *liveSet, wanted *targets, m *memo) []call {
+	var present []string
+	for _, one := range live.instances {
+		present = append(present, one.target)
+	}
+	approved := map[site]bool{}
+	var rest []call
+	for _, one := range planned {
+		switch {
+		case one.WholeUnits:
+			one.Accounts = union(one.Accounts, present)
+			rest = append(rest, one)
+		case one.Action == actionRemoveInstances:
+			for _, at := range everySite(one.Accounts, one.Regions) {
+				approved[at] = true
+			}
+		default:
+			rest = append(rest, one)
+		}
+	}
+	w := &work{}
+	for _, one := range live.instances {
+		if approved[one.site] && !wanted.wants(one, m) {
+			w.remove(one)
+		}
+	}
+	return append(w.calls(), rest...)
 }
