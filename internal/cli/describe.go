@@ -106,7 +106,7 @@ func (d description) facts() [][]render.Span {
 	text("Namespace:", r.View().Metadata.Namespace)
 	add("State:", render.PhaseStyle(r.State.Reason.Phase()).Of(fmt.Sprintf("%s (%s) for %s", r.State.Reason.Phase(), r.State.Reason, render.Age(d.Now().Sub(r.State.Since)))))
 	text("Message:", r.State.Message)
-	add("Next:", render.Yellow.Of(nextStep(r.State.Reason, r.Key)))
+	add("Next:", render.Yellow.Of(d.adviser().forRecord(&r.Record)))
 	text("File:", position(r.Desired))
 	if template := r.Desired.Template; template != nil {
 		text("Template:", template.Key)

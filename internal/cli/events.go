@@ -80,7 +80,7 @@ func eventRows(events []event, named bool) [][]render.Span {
 	for _, e := range events {
 		row := render.Cells(render.Time(e.Time), render.Name(e.Key), strconv.FormatInt(e.Generation, 10), e.Reason, e.Message)
 		// Other entries, such as Approved, are not states, and would count as stalled.
-		if reason := resource.Reason(e.Reason); reason.Phase() != resource.PhaseStalled || advice[reason] != "" {
+		if reason := resource.Reason(e.Reason); reason.Phase() != resource.PhaseStalled || adviceByReason[reason] != "" {
 			row[3].Style = render.PhaseStyle(reason.Phase())
 		}
 		rows = append(rows, row)

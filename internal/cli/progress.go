@@ -30,6 +30,7 @@ var outcomeLooks = map[await.Outcome]struct {
 type progress struct {
 	*await.Wait
 	out, errs *render.Screen
+	adviser   adviser
 	live      bool
 	// said is the last line of each row, and saidAt the time of the last line of any.
 	said   map[string]string
@@ -37,7 +38,7 @@ type progress struct {
 }
 
 func (s *session) newProgress(remote *client.Client, timeout time.Duration) *progress {
-	p := &progress{out: s.out, errs: s.errs, said: map[string]string{}}
+	p := &progress{out: s.out, errs: s.errs, adviser: s.adviser(), said: map[string]string{}}
 	_, _, p.live = s.out.Size()
 	p.Wait = await.New(remote, timeout, p.show)
 	return p
@@ -164,7 +165,7 @@ func (p *progress) explain(row await.Row) {
 	for _, problem := range row.Problems {
 		p.errs.Printf("  %s", problem)
 	}
-	if next := nextStep(resource.Reason(row.Reason), row.Key); next != "" && !strings.Contains(row.Message, "`konverge ") {
+	if next := p.adviser.next(row.Key, resource.Reason(row.Reason), row.Blocker); next != "" {
 		p.errs.Line(render.Faint.Of("  " + next))
 	}
 }

@@ -43,9 +43,13 @@ func newSession(env Env) *session {
 
 func (s *session) addFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVar(&s.deployment, "deployment", cmp.Or(s.Getenv("KONVERGE_DEPLOYMENT"), "konverge"), "the name of the deployment's stack")
+	flags.StringVar(&s.deployment, "deployment", s.defaultDeployment(), "the name of the deployment's stack")
 	flags.StringVar(&s.region, "region", "", "the deployment's region (default: the AWS configuration's)")
 	flags.StringVar(&s.profile, "profile", "", "the AWS profile to use")
+}
+
+func (s *session) defaultDeployment() string {
+	return cmp.Or(s.Getenv("KONVERGE_DEPLOYMENT"), "konverge")
 }
 
 // connect finds the deployment.

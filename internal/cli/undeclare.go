@@ -6,11 +6,9 @@ import (
 	"slices"
 
 	"konverge/internal/api"
-	"konverge/internal/cli/render"
 	"konverge/internal/client"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
-	"konverge/internal/store"
 )
 
 // losses is what the files of a push would stop declaring.
@@ -149,45 +147,4 @@ func declarations(ctx context.Context, remote *client.Client, files []*pushed) (
 		}
 	}
 	return declared, err
-}
-
-// showLosses lists what would be undeclared, and what would become of each.
-func (s *session) showLosses(ctx context.Context, remote *client.Client, p *push, l losses) error {
-	entries, err := remote.Readable(ctx, l.keys())
-	if err != nil {
-		return err
-	}
-	heirs := map[resource.Key]resource.Key{}
-	for _, f := range p.manifests {
-		for _, document := range f.documents {
-			heirs[document.Policy.RenamedFrom] = document.Key
-		}
-	}
-	var rows [][]render.Span
-	for _, key := range l.keys() {
-		fate := fateOf(entries[key], remote)
-		if heir, ok := heirs[key]; ok {
-			fate = render.Plain.Of("renamed to " + render.Name(heir))
-		}
-		rows = append(rows, []render.Span{render.Red.Of("  - " + render.Name(key)), render.Plain.Of(l.undeclared[key]), fate})
-	}
-	s.out.Line(render.Bold.Of("This undeclares " + render.Plural(len(rows), "resource") + ":"))
-	s.out.Table(rows)
-	return nil
-}
-
-func fateOf(entry *store.Entry, remote *client.Client) render.Span {
-	switch {
-	case entry == nil || entry.Unreadable != nil || !entry.Exists():
-		return render.Plain.Of("")
-	case entry.Key.Global():
-		return render.Plain.Of("removed once nothing uses it")
-	case !entry.Pinned():
-		return render.Plain.Of("owns nothing in AWS")
-	case entry.Guard.Protect:
-		return render.Yellow.Of("protected, so held until approved")
-	case entry.Desired.Policy.Deletion == resource.DeletionAbandon:
-		return render.Plain.Of("left in AWS")
-	}
-	return render.Red.Of("deleted from AWS after " + render.Age(remote.Grace))
 }

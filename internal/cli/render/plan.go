@@ -58,14 +58,36 @@ var actionLooks = map[resource.Action]look{
 	resource.ActionRename:  {Cyan.Of("->"), Plain.Of("will be renamed, with no write to AWS")},
 }
 
-// Stalls reports whether a resource would stall instead of changing.
+// Stalls reports whether a resource would stall instead of changing. A reference to something
+// undeclared does not count, however long it has waited, since another push may declare it.
 func Stalls(f api.Forecast) bool {
-	return f.Reason != "" && f.Reason.Phase() == resource.PhaseStalled
+	return f.Reason != "" && f.Reason != resource.ReferenceNotFound && f.Reason.Phase() == resource.PhaseStalled
 }
 
 // Quiet reports whether there is nothing to say of a resource.
 func Quiet(f api.Forecast) bool {
-	return f.Action == resource.ActionNone && f.Reason == "" && f.Approval == "" && len(f.Notes) == 0
+	return f.Action == resource.ActionNone && len(Holds(f)) == 0 && len(f.Notes) == 0
+}
+
+// Holds is all that a change would wait for, one cause a line.
+func Holds(f api.Forecast) []Line {
+	holds := slices.Clone(f.Holds)
+	// A state with no coded cause is in no hold, and the first release's plans have none at all.
+	if f.Reason != "" && !slices.ContainsFunc(holds, func(h api.Hold) bool { return h.Reason == f.Reason && !h.Approvable }) {
+		holds = slices.Insert(holds, 0, api.Hold{Reason: f.Reason, Message: f.Message})
+	}
+	if f.Approval != "" && !slices.ContainsFunc(holds, func(h api.Hold) bool { return h.Approvable }) {
+		holds = append(holds, api.Hold{Message: f.Approval, Approvable: true})
+	}
+	var lines []Line
+	for _, hold := range holds {
+		label := PhaseStyle(hold.Reason.Phase()).Of(string(hold.Reason))
+		if hold.Approvable {
+			label = Yellow.Of("needs approval")
+		}
+		lines = append(lines, Line{1, label.Style.Of("!"), []Span{label, Plain.Of(": " + hold.Message)}})
+	}
+	return lines
 }
 
 // Forecast is all that would happen to one resource. Its first line is the heading.
@@ -86,13 +108,7 @@ func Forecast(f api.Forecast) []Line {
 	if f.File != "" {
 		first.Spans = append(first.Spans, Faint.Of("  ("+f.File+")"))
 	}
-	lines := []Line{first}
-	if f.Reason != "" {
-		lines = append(lines, Line{1, PhaseStyle(f.Reason.Phase()).Of("!"), []Span{PhaseStyle(f.Reason.Phase()).Of(string(f.Reason)), Plain.Of(": " + f.Message)}})
-	}
-	if f.Approval != "" {
-		lines = append(lines, Line{1, Yellow.Of("!"), []Span{Yellow.Of("needs approval"), Plain.Of(": " + f.Approval)}})
-	}
+	lines := append([]Line{first}, Holds(f)...)
 	lines = append(lines, Differences(1, f.Differences)...)
 	for _, part := range f.Parts {
 		lines = append(lines, partLines(part)...)

@@ -21,21 +21,28 @@ func newJudge(records map[resource.Key]*store.Entry) *judge {
 }
 
 func stateRow(r *resource.Record, outcome Outcome) Row {
-	return Row{Outcome: outcome, Reason: string(r.State.Reason), Message: r.State.Message}
+	return Row{Outcome: outcome, Reason: string(r.State.Reason), Message: r.State.Message, Blocker: r.State.Blocker}
 }
 
 func outcomeOf(r *resource.Record) Outcome {
+	outOfDate := r.State.Generation != r.Generation
+	endsByItself := r.State.Blocker.Code == resource.CodeUnreadFile
 	switch phase := r.State.Reason.Phase(); {
 	case r.Ready():
 		return Done
-	case r.State.Generation != r.Generation:
-	case r.State.Reason == resource.DeletionHeld && strings.Contains(r.State.Message, "has not been read yet"):
+	case outOfDate, endsByItself, awaitsReference(r):
+		return Moving
 	case phase == resource.PhaseWaiting:
 		return Held
 	case phase == resource.PhaseStalled:
 		return Failed
 	}
 	return Moving
+}
+
+// awaitsReference holds for ReferenceNotFound too: the target may still be declared while the wait lasts.
+func awaitsReference(r *resource.Record) bool {
+	return r.State.Reason == resource.ReferenceNotReady || r.State.Reason == resource.ReferenceNotFound
 }
 
 // targets are the records on which a record's outcome depends.
@@ -46,13 +53,11 @@ func targets(r *resource.Record) []resource.Key {
 		for _, input := range r.Applied.Inputs {
 			keys = append(keys, input.Target)
 		}
-	case r.State.Reason == resource.ReferenceNotReady:
+	case awaitsReference(r):
 		keys = client.Dependencies(r)
-		for _, link := range r.Links {
-			// A provider or a namespace blocks only when the record says so.
-			if link.Global() && slices.Contains(strings.Fields(strings.ReplaceAll(r.State.Message, ",", " ")), link.String()) {
-				keys = append(keys, link)
-			}
+		// A provider or a namespace blocks only when the record says so.
+		if cause, err := resource.ParseKey(r.State.Blocker.Resource, r.Key.Namespace); err == nil && cause.Global() {
+			keys = append(keys, cause)
 		}
 	}
 	return keys
@@ -76,7 +81,7 @@ func (j *judge) of(key resource.Key) Row {
 	switch {
 	case r.Ready() && r.Applied != nil:
 		row = j.withInputs(r, row)
-	case r.State.Reason == resource.ReferenceNotReady:
+	case awaitsReference(r):
 		row = j.withBlockers(r, row)
 	}
 	j.verdicts[key] = row
@@ -100,7 +105,7 @@ func (j *judge) withInputs(r *resource.Record, row Row) Row {
 		}
 		switch name := client.NameOf(input.Target); {
 		case !current && of.Outcome >= Held:
-			return blockedBy(name, of)
+			return blockedBy(input.Target, of)
 		case of.Outcome == Moving:
 			row = Row{Outcome: Moving, Reason: "Waiting", Message: fmt.Sprintf("it uses a value of %s, which is %s", name, of.Reason)}
 		case !current:
@@ -118,7 +123,7 @@ func (j *judge) withBlockers(r *resource.Record, row Row) Row {
 			continue
 		}
 		if of := j.of(key); of.Outcome >= Held && of.Outcome > row.Outcome {
-			row = blockedBy(client.NameOf(key), of)
+			row = blockedBy(key, of)
 		}
 	}
 	return row
@@ -130,6 +135,9 @@ func satisfied(r, target *resource.Record) bool {
 		!slices.ContainsFunc(r.Applied.Inputs, func(in resource.Input) bool { return in.Target == target.Key && !in.Current(target) })
 }
 
-func blockedBy(name string, of Row) Row {
-	return Row{Outcome: of.Outcome, Reason: "Blocked", Message: fmt.Sprintf("it waits for %s, which is %s", name, of.Reason)}
+func blockedBy(key resource.Key, of Row) Row {
+	return Row{
+		Outcome: of.Outcome, Reason: "Blocked", Message: fmt.Sprintf("it waits for %s, which is %s", client.NameOf(key), of.Reason),
+		Blocker: resource.Blocker{Code: resource.CodeNotReady, Resource: key.String()},
+	}
 }

@@ -46,6 +46,8 @@ type Row struct {
 	Outcome Outcome
 	Reason  string
 	Message string
+	// Blocker is what a resource waits for, where that is known.
+	Blocker resource.Blocker
 	// Key is zero for a file.
 	Key resource.Key
 	// Problems are a rejected file's.

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"konverge/internal/api"
+	"konverge/internal/cli/render"
+	"konverge/internal/client"
+	"konverge/internal/resource"
+)
+
+// forecastTime is how long an apply waits to hear what would become of the resources that it undeclares.
+const forecastTime = time.Minute
+
+// showLosses lists what would be undeclared, and what the deployment says would become of each.
+func (s *session) showLosses(ctx context.Context, remote *client.Client, p *push, l losses) error {
+	ask := p.planRequest()
+	ask.RemovalsOnly = true
+	reply, err := remote.Send(ctx, ask, forecastTime)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		s.errs.Printf("warning: there is no forecast for what this undeclares: %s", client.Explain(err))
+	}
+	fates := fatesOf(reply.Forecasts, remote.Grace)
+	keys := l.keys()
+	var rows [][]render.Span
+	for _, key := range keys {
+		rows = append(rows, []render.Span{render.Red.Of("  - " + render.Name(key)), render.Plain.Of(l.undeclared[key]), fates.of(key).words})
+	}
+	s.out.Line(render.Bold.Of("This undeclares " + render.Plural(len(rows), "resource") + ":"))
+	for i, row := range new(render.Columns).Align(rows) {
+		s.out.Line(row...)
+		s.out.Plan(fates.of(keys[i]).holds)
+	}
+	return nil
+}
+
+// fate is what would become of an undeclared resource, and what it would wait for first.
+type fate struct {
+	words render.Span
+	holds []render.Line
+}
+
+// fates are a plan's forecasts, by the resource whose object each is about.
+type fates struct {
+	own, heirs map[resource.Key]api.Forecast
+	grace      time.Duration
+}
+
+func fatesOf(forecasts []api.Forecast, grace time.Duration) fates {
+	f := fates{map[resource.Key]api.Forecast{}, map[resource.Key]api.Forecast{}, grace}
+	for _, forecast := range forecasts {
+		f.own[forecast.Key] = forecast
+		f.heirs[forecast.RenamedFrom] = forecast
+	}
+	return f
+}
+
+// of assumes the worst wherever the deployment has not said. The first release's plan, for one,
+// leaves out a renamed resource and does not say which takes its place.
+func (f fates) of(key resource.Key) fate {
+	after := " after " + render.Age(f.grace)
+	if heir, renamed := f.heirs[key]; renamed {
+		words := render.Plain.Of("renamed to " + render.Name(heir.Key))
+		if heir.Action == resource.ActionReplace {
+			words = render.Red.Of(words.Text + ", and then replaced in AWS")
+		}
+		return fate{words, render.Holds(heir)}
+	}
+	forecast, known := f.own[key]
+	holds := render.Holds(forecast)
+	// A forecast that stopped early has no plan of the deletion, which may well come in the end.
+	ownsNothing := forecast.Action == resource.ActionDelete && !forecast.Destructive && forecast.Reason == ""
+	var words render.Span
+	switch {
+	case key.Global():
+		words = render.Plain.Of("removed once nothing uses it")
+	case !known, forecast.Reason == resource.Error:
+		return fate{render.Red.Of("may be deleted from AWS" + after), holds}
+	case forecast.Action == resource.ActionAbandon:
+		words = render.Plain.Of("left in AWS")
+	case ownsNothing:
+		words = render.Plain.Of("has nothing in AWS to delete")
+	case len(holds) > 0:
+		words = render.Plain.Of("deleted from AWS")
+	default:
+		words = render.Red.Of("deleted from AWS" + after)
+	}
+	if len(holds) > 0 {
+		words = render.Yellow.Of("held, and then " + words.Text)
+	}
+	return fate{words, holds}
+}
