@@ -39,7 +39,7 @@ var adviceByCode = map[resource.Code]string{
 	resource.CodeMissingField:     "`konverge get {other} -o yaml{flags}` shows the fields that it has.",
 	resource.CodePartialApply:     "An apply stopped part-way, or two overlapped. Apply {file} again, with its template.",
 
-	resource.CodeDeletionLimit: "Review the deletions and let them go ahead with `konverge approve --deletions -n {namespace}{flags}`, or declare them again.",
+	resource.CodeDeletionLimit: "Review the deletions and let them go ahead with `konverge approve --deletions -n {namespace}{flags}`, or put the manifests back as they were.",
 	resource.CodeProtected:     approveAdvice + ", or put the manifest back as it was.",
 	resource.CodeLoosening:     approveAdvice + ", or put the manifest back as it was.",
 	resource.CodeDisruption:    approveAdvice + ", or put the manifest back as it was.",
@@ -102,11 +102,14 @@ func (a adviser) next(key resource.Key, reason resource.Reason, blocker resource
 	return strings.NewReplacer(replacements...).Replace(cmp.Or(text, adviceByReason[reason]))
 }
 
-// forRecord also covers a change that is on offer while the resource is Ready.
+// forRecord also covers an approval that is open while the resource is Ready.
 func (a adviser) forRecord(r *resource.Record) string {
 	blocker := r.State.Blocker
 	if r.Ready() && r.Approval.Open() {
 		blocker = resource.Blocker{Code: resource.CodeOffer}
+		if r.Approval.Code == resource.CodeDeletionLimit {
+			blocker.Code = resource.CodeDeletionLimit
+		}
 	}
 	return a.next(r.Key, r.State.Reason, blocker)
 }

@@ -72,9 +72,7 @@ func (a *approver) pending(ctx context.Context, args []string) ([]*store.Entry, 
 			return nil, errors.New("--deletions takes the whole namespace, so it does not go with a name")
 		}
 		entries, err := a.list(ctx, a.remote, "")
-		return slices.DeleteFunc(entries, func(e *store.Entry) bool {
-			return !e.Approval.Open() || e.Deletion == nil && e.State.Reason != resource.DeletionHeld
-		}), err
+		return slices.DeleteFunc(entries, func(e *store.Entry) bool { return !deletionAwaitsApproval(&e.Record) }), err
 	}
 	entries, err := a.named(ctx, a.remote, args, false)
 	for _, entry := range entries {
@@ -83,6 +81,16 @@ func (a *approver) pending(ctx context.Context, args []string) ([]*store.Entry, 
 		}
 	}
 	return entries, err
+}
+
+// deletionAwaitsApproval also holds for a resource that is Ready while the deletion limit keeps
+// the object that it replaced.
+func deletionAwaitsApproval(r *resource.Record) bool {
+	if !r.Approval.Open() {
+		return false
+	}
+	keepsReplaced := r.Approval.Optional && r.Approval.Code == resource.CodeDeletionLimit
+	return r.Deletion != nil || r.State.Reason == resource.DeletionHeld || keepsReplaced
 }
 
 func approvalLines(r *resource.Record) []render.Line {

@@ -31,9 +31,12 @@ type rig struct {
 	asleep func(elapsed time.Duration, interrupt func())
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return newRigWith(t, nil) }
+
+// newRigWith sets some of the deployment's parameters.
+func newRigWith(t *testing.T, parameters map[string]string) *rig {
 	t.Parallel()
-	box, err := shipped.New(sandbox.Options{Virtual: true, Latency: 2 * time.Second, Log: io.Discard})
+	box, err := shipped.New(sandbox.Options{Parameters: parameters, Virtual: true, Latency: 2 * time.Second, Log: io.Discard})
 	if err != nil {
 		t.Fatal(err)
 	}

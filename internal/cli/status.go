@@ -161,7 +161,11 @@ func (o *overview) add(entry *store.Entry) {
 		}
 	}
 	if entry.Approval.Open() {
-		if n.Digest = entry.Approval.Digest; entry.Approval.Optional {
+		n.Digest = entry.Approval.Digest
+		switch {
+		case entry.Approval.ForRetiring():
+			n.Message = "it is Ready as it is; approving it lets go of the object that it replaced"
+		case entry.Approval.Optional:
 			n.Message = "it is Ready as it is; approving it executes its changes"
 		}
 		o.Approvals = append(o.Approvals, n)
