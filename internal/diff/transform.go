@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	jsonata "github.com/blues/jsonata-go"
+	jsonata "github.com/xiatechs/jsonata-go"
 
 	"konverge/internal/resource"
 	"konverge/internal/schema"
@@ -76,6 +76,14 @@ var evaluator = struct {
 	compiled map[string]*jsonata.Expr
 }{compiled: map[string]*jsonata.Expr{}}
 
+// Before it parses an expression, the library rewrites what looks like a quoted path or a comment,
+// even inside a string. As Unicode escapes, those characters are safe from it.
+var literalEscapes = strings.NewReplacer(`."`, `\u002e"`, `.'`, `\u002e'`, `/*`, `/\u002a`)
+
+func compile(expression string) (*jsonata.Expr, error) {
+	return jsonata.Compile(stringLiteral.ReplaceAllStringFunc(expression, literalEscapes.Replace))
+}
+
 func evaluate(expression string, scope []byte) (form any) {
 	evaluator.Lock()
 	defer evaluator.Unlock()
@@ -84,7 +92,7 @@ func evaluate(expression string, scope []byte) (form any) {
 
 	compiled, known := evaluator.compiled[expression]
 	if !known {
-		compiled, _ = jsonata.Compile(expression)
+		compiled, _ = compile(expression)
 		evaluator.compiled[expression] = compiled
 	}
 	if compiled == nil {
