@@ -187,7 +187,7 @@ func (s *Service) listResources(r *wire.Request, in *listInput) (wire.Object, er
 		}
 	}
 	out, page := wire.Object{"TypeName": at.TypeName}, []wire.Object{}
-	s.store.resources.AscendGreaterOrEqual(&Resource{Target: at, Identifier: string(start)}, func(found *Resource) bool {
+	s.store.resources.Ascend(&Resource{Target: at, Identifier: string(start)}, func(found *Resource) bool {
 		differs := func(name string) bool { return !same(filter[name], found.Properties[name]) }
 		switch {
 		case found.Target != at:

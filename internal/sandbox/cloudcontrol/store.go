@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/btree"
+	"github.com/tidwall/btree"
 
 	"konverge/internal/sandbox/iam"
 	"konverge/internal/sandbox/sim"
@@ -90,7 +90,7 @@ func NewStore(world *sim.World, schemas Schemas) *Store {
 	return &Store{
 		world: world, schemas: schemas, types: map[string]*Type{}, quirks: map[string]Quirk{}, manners: map[string]Manner{},
 		unique: map[address]string{}, stale: map[address]*Resource{},
-		resources: btree.NewG(16, func(a, b *Resource) bool {
+		resources: btree.NewBTreeG(func(a, b *Resource) bool {
 			return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.Region, b.Region),
 				cmp.Compare(a.TypeName, b.TypeName), cmp.Compare(a.Identifier, b.Identifier)) < 0
 		}),
@@ -134,7 +134,7 @@ func (s *Store) Get(at Target, id string) (Resource, bool) {
 
 // List returns copies of a target's resources, by identifier. The zero Target lists everything.
 func (s *Store) List(at Target) (all []Resource) {
-	s.resources.AscendGreaterOrEqual(&Resource{Target: at}, func(r *Resource) bool {
+	s.resources.Ascend(&Resource{Target: at}, func(r *Resource) bool {
 		if r.Target != at && at != (Target{}) {
 			return false
 		}
@@ -303,7 +303,7 @@ func (s *Store) commit(operation string, before, after *Resource, byHand bool) {
 		}
 	}
 	if after != nil {
-		s.resources.ReplaceOrInsert(after)
+		s.resources.Set(after)
 		for _, key := range t.uniqueKeys(after.Properties) {
 			s.unique[address{after.Target, key}] = after.Identifier
 		}

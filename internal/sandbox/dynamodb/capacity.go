@@ -56,7 +56,7 @@ func writeUnits(size int) float64 { return max(math.Ceil(float64(size)/1024), 1)
 func (s *Service) StoredBytes() (bytes int) {
 	for _, t := range s.tables {
 		for _, x := range append([]*index{t.primary}, t.secondary...) {
-			x.tree.Ascend(func(e entry) bool {
+			x.tree.Scan(func(e entry) bool {
 				bytes += e.item.size() + 100
 				return true
 			})

@@ -194,9 +194,9 @@ func (q *search) page() (wire.Object, int) {
 		low, high = entry{key: start.key, after: true}, entry{key: start.key}
 	}
 	if q.ScanIndexForward == nil || *q.ScanIndexForward {
-		q.index.tree.AscendGreaterOrEqual(low, visit)
+		q.index.tree.Ascend(low, visit)
 	} else {
-		q.index.tree.DescendLessOrEqual(high, visit)
+		q.index.tree.Descend(high, visit)
 	}
 	out["Count"], out["ScannedCount"] = len(items), scanned
 	if q.Select != "COUNT" {

@@ -67,7 +67,7 @@ func (s *Service) expire(t *table, attribute string) {
 	// DynamoDB ignores a time more than five years past.
 	oldest := &Value{N: new(strconv.FormatInt(s.world.Now().AddDate(-5, 0, 0).Unix(), 10))}
 	var expired []Item
-	t.primary.tree.Ascend(func(e entry) bool {
+	t.primary.tree.Scan(func(e entry) bool {
 		if related("<", e.item[attribute], now) && related(">", e.item[attribute], oldest) {
 			expired = append(expired, e.item)
 		}
@@ -96,7 +96,7 @@ func (s *Service) store(t *table, before, after Item) {
 // Dump writes every item, one to a line.
 func (s *Service) Dump(w io.Writer) {
 	for _, arn := range slices.Sorted(maps.Keys(s.tables)) {
-		s.tables[arn].primary.tree.Ascend(func(e entry) bool {
+		s.tables[arn].primary.tree.Scan(func(e entry) bool {
 			fmt.Fprintf(w, "item %s %s%s\n", s.tables[arn].TableName, wire.Marshal(e.item), binaries(&Value{M: e.item}))
 			return true
 		})

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/btree"
+	"github.com/tidwall/btree"
 
 	"konverge/internal/sandbox/wire"
 )
@@ -87,7 +87,7 @@ func newTable(definition Definition) (*table, error) {
 	}
 	used := map[string]bool{}
 	for _, def := range slices.Concat([]IndexDefinition{{KeySchema: definition.KeySchema}}, definition.GlobalSecondaryIndexes) {
-		x := &index{name: def.IndexName, tree: btree.NewG(16, less)}
+		x := &index{name: def.IndexName, tree: btree.NewBTreeG(less)}
 		for i, key := range def.KeySchema {
 			if i > 1 || key.KeyType != []string{"HASH", "RANGE"}[i] || t.types[key.AttributeName] == "" {
 				return nil, fmt.Errorf("key %s must be defined in AttributeDefinitions, with HASH before RANGE", key.AttributeName)
@@ -141,7 +141,7 @@ func (x *index) replace(before, after Item) {
 		x.tree.Delete(e)
 	}
 	if e, ok := x.entry(project(after, x.projected)); ok {
-		x.tree.ReplaceOrInsert(e)
+		x.tree.Set(e)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/btree"
+	"github.com/tidwall/btree"
 
 	"konverge/internal/sandbox/eventbridge"
 	"konverge/internal/sandbox/iam"
@@ -57,7 +57,7 @@ func (o *object) latest() *version { return o.versions[len(o.versions)-1] }
 // AddBucket creates a bucket. Its settings may be changed later.
 func (s *Service) AddBucket(b *Bucket) {
 	b.created = s.world.Now()
-	b.objects = btree.NewG(16, func(x, y *object) bool { return x.key < y.key })
+	b.objects = btree.NewBTreeG(func(x, y *object) bool { return x.key < y.key })
 	s.buckets[b.Name] = b
 }
 
@@ -94,7 +94,7 @@ func (s *Service) push(b *Bucket, key string, v *version) {
 	o, ok := b.objects.Get(&object{key: key})
 	if !ok {
 		o = &object{key: key}
-		b.objects.ReplaceOrInsert(o)
+		b.objects.Set(o)
 	}
 	o.versions = append(o.versions, v)
 }

@@ -79,7 +79,7 @@ func (c *call) list(action, start string, shown func(*object) []*version, add fu
 		}
 		l.MaxKeys = min(n, maxKeys)
 	}
-	c.bucket.objects.AscendGreaterOrEqual(&object{key: max(start, prefix)}, func(o *object) bool {
+	c.bucket.objects.Ascend(&object{key: max(start, prefix)}, func(o *object) bool {
 		rest, ok := strings.CutPrefix(o.key, prefix)
 		if !ok {
 			return false

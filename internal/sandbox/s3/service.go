@@ -202,7 +202,7 @@ func (s *Service) Read(r *wire.Request, bucket, key, versionID string) ([]byte, 
 // Dump writes every version of every object.
 func (s *Service) Dump(w io.Writer) {
 	for _, name := range slices.Sorted(maps.Keys(s.buckets)) {
-		s.buckets[name].objects.Ascend(func(o *object) bool {
+		s.buckets[name].objects.Scan(func(o *object) bool {
 			for _, v := range o.versions {
 				fmt.Fprintf(w, "object s3://%s/%s %s %v\n%s\n", name, o.key, v.id, v.header, v.body)
 			}
