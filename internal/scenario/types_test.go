@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -20,17 +21,41 @@ import (
 // made-up values: they need a package, a document or a template. TestExamples has them.
 var needsMoreThanASchema = regexp.MustCompile(`^AWS::(CloudFormation::(\w+Version|HookTypeConfig|TypeActivation|Publisher|ChangeSet)|SSM::Association)$`)
 
+// A knownFailure is why a type of AWS's archive does not pass.
+type knownFailure struct {
+	// symptom is a part of how the sweep reports it, so that failing in another way is noticed.
+	symptom, cause string
+}
+
+// An update must not carry a value that is both write-only and create-only, so konverge's patch has none.
+const writeOnlyInsideCreateOnly = "a create-only object has write-only parts; the patch leaves them out, and the sandbox "
+
+// These schemas say "not both" as a oneOf with an empty alternative.
+const exclusiveFields = "the sample has two fields that exclude each other, in a form that only the sandbox checks: "
+
+var knownFailures = map[string]knownFailure{
+	"AWS::CertificateManager::Certificate":         {"[/properties/DomainValidationOptions] cannot be updated", writeOnlyInsideCreateOnly + "takes that for a change"},
+	"AWS::DevOpsAgent::PrivateConnection":          {"[/properties/ConnectionConfiguration] cannot be updated", writeOnlyInsideCreateOnly + "takes that for a change"},
+	"AWS::EMRContainers::SecurityConfiguration":    {"[/properties/SecurityConfigurationData] cannot be updated", writeOnlyInsideCreateOnly + "takes that for a change"},
+	"AWS::Glue::Integration":                       {"[/properties/IntegrationConfig] cannot be updated", writeOnlyInsideCreateOnly + "takes that for a change"},
+	"AWS::ElasticBeanstalk::ConfigurationTemplate": {"#/SourceConfiguration: required key", writeOnlyInsideCreateOnly + "finds that they are required"},
+	"AWS::CloudWatch::MetricStream":                {"#: 'oneOf' failed", exclusiveFields + "IncludeFilters and ExcludeFilters"},
+	"AWS::RTBFabric::LinkRoutingRule":              {"#/Conditions: 'oneOf' failed", exclusiveFields + "two conditions on the host, the path or the query"},
+}
+
 // TestEveryType takes types through create, a quiet check, a change and delete:
 // all those of the archive in KONVERGE_SCHEMAS, else a sample of the catalog.
 func TestEveryType(t *testing.T) {
 	t.Parallel()
 	catalog, stride := schema.Builtin(), 10*slowdown
+	var expected map[string]knownFailure
 	if archive := os.Getenv("KONVERGE_SCHEMAS"); archive != "" {
 		var err error
 		if catalog, err = schema.LoadArchive(archive); err != nil {
 			t.Fatal(err)
 		}
 		stride = slowdown * slowdown
+		expected = knownFailures
 	}
 	var types []*schema.Type
 	for i, name := range catalog.TypeNames() {
@@ -39,7 +64,7 @@ func TestEveryType(t *testing.T) {
 		}
 	}
 	var mu sync.Mutex
-	var failures []string
+	failures := map[string]string{}
 	t.Run("batches", func(t *testing.T) {
 		for batch := range slices.Chunk(types, 50) {
 			t.Run(batch[0].Name, func(t *testing.T) {
@@ -47,14 +72,22 @@ func TestEveryType(t *testing.T) {
 				found := sweepTypes(t, catalog, batch)
 				mu.Lock()
 				defer mu.Unlock()
-				failures = append(failures, found...)
+				maps.Copy(failures, found)
 			})
 		}
 	})
-	slices.Sort(failures)
-	t.Logf("%d of %d types pass\n%s", len(types)-len(failures), len(types), strings.Join(failures, "\n"))
-	if len(failures) > max(len(types)/100, 1) {
-		t.Fatal("fewer than 99% pass")
+	t.Logf("%d of %d types pass", len(types)-len(failures), len(types))
+	for _, typ := range types {
+		failure, failed := failures[typ.Name]
+		known, listed := expected[typ.Name]
+		switch {
+		case listed && !failed:
+			t.Errorf("%s passes now; take it out of knownFailures", typ.Name)
+		case listed && strings.Contains(failure, known.symptom):
+			t.Logf("%s is known to fail: %s", typ.Name, known.cause)
+		case failed:
+			t.Errorf("%s: %s", typ.Name, failure)
+		}
 	}
 }
 
@@ -75,7 +108,8 @@ func (s *subject) manifest() string {
 	return Manifest(s.key.Kind, s.key.Name, string(resource.Encode(spec)), "drift-interval: 1m")
 }
 
-func sweepTypes(t *testing.T, catalog *schema.Catalog, types []*schema.Type) (failures []string) {
+// sweepTypes says how each type failed, if it did.
+func sweepTypes(t *testing.T, catalog *schema.Catalog, types []*schema.Type) map[string]string {
 	w := NewWorld(t, sandbox.Options{Schemas: catalog, Latency: time.Second, Parameters: map[string]string{"DeletionGraceSeconds": "0", "MaxDeletions": "100"}})
 	var subjects []*subject
 	for i, typ := range types {
@@ -126,9 +160,10 @@ func sweepTypes(t *testing.T, catalog *schema.Catalog, types []*schema.Type) (fa
 		w.Remove(s.key.Name + ".yaml")
 		return "DELETE"
 	})
+	failures := map[string]string{}
 	for _, s := range subjects {
 		if s.failure != "" {
-			failures = append(failures, s.typ.Name+": "+s.failure)
+			failures[s.typ.Name] = s.failure
 		}
 	}
 	return failures
