@@ -5,12 +5,10 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 PREFIX    ?= $(HOME)/.local
 # As template.yaml has it. CI packages the host's, which spares it compiling the SDK again.
 FUNCTION_ARCH := arm64
-# The sandbox's copy of the template, since go:embed cannot reach the top level.
-EMBEDDED  := internal/sandbox/shipped/template.yaml
 
-.PHONY: build functions demo test bench soak mutants outside test-live lint deploy dist install catalog clean $(EMBEDDED)
+.PHONY: build functions demo test bench soak mutants outside test-live lint deploy dist install catalog clean
 
-build: $(EMBEDDED) ## bin/konverge
+build: ## bin/konverge
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/konverge ./cmd/konverge
 
 functions: ## build/<function>/bootstrap, for Lambda on arm64
@@ -47,7 +45,7 @@ lint:
 deploy: functions ## sam deploy; SAM_FLAGS adds to its flags
 	sam deploy $(SAM_FLAGS)
 
-dist: functions $(EMBEDDED) ## dist/: the CLI for each of PLATFORMS, and a bundle that sam deploy takes without Go
+dist: functions ## dist/: the CLI for each of PLATFORMS, and a bundle that sam deploy takes without Go
 	rm -rf dist && mkdir -p dist/stage/konverge-deploy/infra
 	cp -R template.yaml samconfig.toml LICENSE build dist/stage/konverge-deploy
 	cp infra/*.json infra/*.yaml dist/stage/konverge-deploy/infra
@@ -68,6 +66,3 @@ catalog: ## The built-in schemas, from SCHEMAS: AWS's CloudformationSchema.zip o
 
 clean:
 	rm -rf bin build dist
-
-$(EMBEDDED):
-	@cmp -s template.yaml $@ || cp template.yaml $@

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"konverge/internal/sandbox/shipped"
+	"konverge"
 )
 
 // List prices in us-east-1, in dollars, with no free tier. docs/performance.md names their sources.
@@ -90,11 +90,11 @@ func price(u *usage) bill {
 // standing is what a month costs whether or not anything runs.
 func standing(metrics, tableBytes int, bucketBytes uint64) bill {
 	declared := func(typeName string) float64 {
-		return float64(strings.Count(shipped.Template(), "Type: "+typeName+"\n"))
+		return float64(strings.Count(konverge.Template, "Type: "+typeName+"\n"))
 	}
 	return bill{
 		table:            float64(tableBytes) / 1e9 * perTableGB,
-		queues:           float64(strings.Count(shipped.Template(), "  Type: SQS\n")) * idlePolls * perQueueCall,
+		queues:           float64(strings.Count(konverge.Template, "  Type: SQS\n")) * idlePolls * perQueueCall,
 		buckets:          float64(bucketBytes) / 1e9 * perBucketGB,
 		metricsAndAlarms: float64(metrics)*perMetric + declared("AWS::CloudWatch::Alarm")*perAlarm,
 	}

@@ -3,24 +3,14 @@
 package shipped
 
 import (
-	_ "embed"
-
 	"github.com/aws/aws-lambda-go/lambda"
 
+	"konverge"
 	"konverge/infra"
 	"konverge/internal/handler"
 	"konverge/internal/sandbox"
 	"konverge/internal/schema"
 )
-
-// template is a copy of the top-level file, which go:embed cannot reach. `make`
-// refreshes it, and a test fails if it is stale.
-//
-//go:embed template.yaml
-var template []byte
-
-// Template is the deployment's SAM template.
-func Template() string { return string(template) }
 
 var functions = map[string]handler.Factory{
 	"ingest": handler.Ingest, "wake": handler.Wake, "sweep": handler.Sweep,
@@ -31,7 +21,7 @@ var functions = map[string]handler.Factory{
 // catalog unless the options have Schemas. Adjustments edit a function's runtime
 // at each cold start.
 func New(options sandbox.Options, adjustments ...func(*sandbox.Runtime)) (*sandbox.Sandbox, error) {
-	options.Template, options.Files, options.Functions = template, infra.Files, map[string]sandbox.Factory{}
+	options.Template, options.Files, options.Functions = []byte(konverge.Template), infra.Files, map[string]sandbox.Factory{}
 	for name, factory := range functions {
 		options.Functions[name] = func(rt sandbox.Runtime) (lambda.Handler, error) {
 			for _, adjust := range adjustments {
