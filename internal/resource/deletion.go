@@ -21,16 +21,28 @@ type Deletion struct {
 // DeletionWindow is how long a started deletion counts towards the mass-deletion hold.
 const DeletionWindow = time.Hour
 
-// Removed counts the deletions that a record has started lately.
+// Removed counts the deletions that a record started in the window that ended At, with the last of them.
 type Removed struct {
 	Count int       `json:"count"`
 	At    time.Time `json:"at"`
+	// Earlier are those of Count that were started before At.
+	Earlier []Removed `json:"earlier,omitempty"`
 }
 
 // Add counts more deletions, and forgets those outside the window.
 func (r *Removed) Add(count int, now time.Time) {
-	r.Count = r.Lately(now) + count
-	r.At = now
+	last := Removed{Count: r.Count, At: r.At}
+	for _, earlier := range r.Earlier {
+		last.Count -= earlier.Count
+	}
+	next := Removed{Count: count, At: now}
+	for _, earlier := range append(r.Earlier, last) {
+		if earlier.Lately(now) > 0 {
+			next.Count += earlier.Count
+			next.Earlier = append(next.Earlier, earlier)
+		}
+	}
+	*r = next
 }
 
 // Lately is the count, or 0 once the window has passed.

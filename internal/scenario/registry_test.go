@@ -55,6 +55,7 @@ func TestSixtyReleasesStayUnderTheQuota(t *testing.T) {
 		if n > 5 && strings.Index(changes, "DELETE") < strings.Index(changes, "DefaultVersion") {
 			t.Fatalf("release %d went in this order:\n%s", n, changes)
 		}
+		w.Advance(7 * time.Minute) // Each deregistration counts towards the ten deletions of an hour.
 	}
 }
 
