@@ -54,6 +54,8 @@ type Request struct {
 	// All pauses or resumes the whole namespace, in place of Items.
 	All    bool            `json:"all,omitempty"`
 	Remedy resource.Remedy `json:"remedy,omitzero"`
+	// CheckOnly narrows a retry to a check against AWS. A failure or a stall then stands.
+	CheckOnly bool `json:"checkOnly,omitempty"`
 
 	// Files and Removed are a plan's uploads, templates included, and deleted keys.
 	Files   []File   `json:"files,omitempty"`

@@ -79,7 +79,7 @@ func (c *courier) findBehind(ctx context.Context) (map[string][]api.Item, error)
 	behind := map[string][]api.Item{}
 	for _, f := range reply.Forecasts {
 		generation, isDoubted := generations[f.Key]
-		// Should it stall in either of these ways first, a retry would write to AWS whatever the drift policy.
+		// A deployment that does not know CheckOnly would retry such a stall, and write to AWS whatever the drift policy.
 		retryWrites := f.Reason == resource.NotFound || f.Reason == resource.NotConverging
 		wouldMove := f.Action != resource.ActionNone || render.Stalls(f)
 		if isDoubted && wouldMove && !retryWrites {
@@ -89,10 +89,10 @@ func (c *courier) findBehind(ctx context.Context) (map[string][]api.Item, error)
 	return behind, err
 }
 
-// askForChecks sends a retry, which for a resource that is Ready is a check against AWS.
+// askForChecks has the resources checked against AWS at once.
 func (c *courier) askForChecks(ctx context.Context, items map[string][]api.Item) error {
 	for _, namespace := range slices.Sorted(maps.Keys(items)) {
-		reply, err := c.remote.Send(ctx, api.Request{Verb: api.Retry, Namespace: namespace, Items: items[namespace]}, c.requestTime())
+		reply, err := c.remote.Send(ctx, api.Request{Verb: api.Retry, CheckOnly: true, Namespace: namespace, Items: items[namespace]}, c.requestTime())
 		if err != nil {
 			return err
 		}

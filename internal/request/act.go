@@ -21,6 +21,9 @@ type order struct {
 	askedAt, now time.Time
 }
 
+// by is how the history names the order.
+func (o order) by() string { return "by " + o.Caller + ", request " + o.ID }
+
 // actions change a record in memory, or refuse.
 var actions = map[api.Verb]func(*resource.Record, order) error{
 	api.Approve: approve, api.Retry: retry, api.Forget: forget, api.Pause: setPause, api.Resume: setPause,
@@ -71,7 +74,8 @@ func (s *Server) actOn(ctx context.Context, o order) error {
 		r.Requests = map[string]time.Time{}
 	}
 	maps.DeleteFunc(r.Requests, func(_ string, expires time.Time) bool { return expires.Before(o.now) })
-	r.Requests[o.ID], r.Due = o.askedAt.Add(api.MaxLife), o.now
+	r.Requests[o.ID] = o.askedAt.Add(api.MaxLife)
+	r.Due = o.now
 	return s.Engine.Store.Save(ctx, entry)
 }
 
@@ -86,7 +90,7 @@ func approve(r *resource.Record, o order) error {
 		return refuse("the change is no longer the one that was shown; review it again")
 	}
 	r.Approval.GrantedBy = o.Caller
-	r.Remember("Approved", "by "+o.Caller+", request "+o.ID, o.now)
+	r.Remember("Approved", o.by(), o.now)
 	requeue(r, o.now)
 	return nil
 }
@@ -102,6 +106,11 @@ func retry(r *resource.Record, o order) error {
 	if err := unlessStale(r, o); err != nil {
 		return err
 	}
+	r.CheckOwed = true
+	if o.CheckOnly {
+		r.Remember("CheckRequested", o.by(), o.now)
+		return nil
+	}
 	if reason := r.State.Reason; (reason == resource.NotFound || reason == resource.NotConverging) && r.Applied != nil {
 		r.Attempted = r.Applied.Model // The spec is to be applied again, whatever the drift policy.
 	}
@@ -111,8 +120,11 @@ func retry(r *resource.Record, o order) error {
 	if r.Operation == nil && r.State.Reason.Phase() != resource.PhaseMoving {
 		r.Written = nil
 	}
-	r.Failure, r.Errors, r.Status.Attempt, r.Remedy, r.CheckOwed = nil, 0, 0, o.Remedy, true
-	r.Remember("RetryRequested", "by "+o.Caller+", request "+o.ID, o.now)
+	r.Failure = nil
+	r.Errors = 0
+	r.Status.Attempt = 0
+	r.Remedy = o.Remedy
+	r.Remember("RetryRequested", o.by(), o.now)
 	if r.State.Reason.Phase() == resource.PhaseStalled {
 		requeue(r, o.now)
 	}
@@ -131,7 +143,7 @@ func forget(r *resource.Record, o order) error {
 	case r.Declared() && (reason.Phase() != resource.PhaseStalled || r.Key.Global()):
 		return refuse("%s still declares it, so it would be created again; remove it from that file first, with %sdeletion-policy: abandon", r.Desired.File, resource.AnnotationPrefix)
 	}
-	message := "by " + o.Caller + ", request " + o.ID
+	message := o.by()
 	if r.Object != nil {
 		message += "; " + r.Object.Identifier + " is left in AWS"
 	}
@@ -154,14 +166,15 @@ func setPause(r *resource.Record, o order) error {
 	case o.Verb == api.Resume && r.Desired.Policy.Paused:
 		return refuse("%s pauses it with %spaused; change it there", r.Desired.File, resource.AnnotationPrefix)
 	}
-	r.PauseAskedAt, r.PausedBy = o.askedAt, ""
+	r.PauseAskedAt = o.askedAt
+	r.PausedBy = ""
 	r.Outbox.WakeDependents = r.Outbox.WakeDependents || r.Key.Global()
 	if o.Verb == api.Pause {
 		r.PausedBy = o.Caller
-		r.Remember("PauseRequested", "by "+o.Caller+", request "+o.ID, o.now)
+		r.Remember("PauseRequested", o.by(), o.now)
 		return nil
 	}
-	r.Remember("ResumeRequested", "by "+o.Caller+", request "+o.ID, o.now)
+	r.Remember("ResumeRequested", o.by(), o.now)
 	if r.State.Reason == resource.Paused {
 		requeue(r, o.now)
 	}
