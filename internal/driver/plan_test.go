@@ -85,8 +85,8 @@ func TestAPreviewSaysThatASettingIsDropped(t *testing.T) {
 
 func TestAStacksDeletionNamesItsObjectsAndThoseThatStay(t *testing.T) {
 	stack := newAccount(t).manage(schema.KindStack)
-	stack.apply(stackSpec(retainedGroup+
-		", Old: {Type: AWS::Logs::LogGroup, DeletionPolicy: RetainExceptOnCreate, Properties: {LogGroupName: old}}"+
+	stack.apply(stackSpec(retainedGroup +
+		", Old: {Type: AWS::Logs::LogGroup, DeletionPolicy: RetainExceptOnCreate, Properties: {LogGroupName: old}}" +
 		", Scratch: {Type: AWS::Logs::LogGroup, Properties: {LogGroupName: scratch}}"))
 	expectParts(t, stack.deletion().Plan, "Logs Remove app Retain", "Old Remove old Retain", "Scratch Remove scratch ")
 }
