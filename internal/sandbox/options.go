@@ -52,6 +52,15 @@ type Options struct {
 	// ForwardEvents delivers events from other accounts and regions to the deployment's bus.
 	ForwardEvents bool
 
+	// These three are faults that CloudFormation shows only at times.
+
+	// OmitsChangesOf are the logical ids that DescribeChangeSet leaves out when it is asked for property values.
+	OmitsChangesOf []string
+	// AddsReplace marks each Add of a change set as Replacement: True.
+	AddsReplace bool
+	// ManglesText has GetTemplate and DescribeStacks give "?" for each character outside ASCII.
+	ManglesText bool
+
 	// The rest choose between behaviours that AWS does not document.
 
 	// ReplayConflicts answers a Cloud Control request that repeats a client token with a

@@ -116,19 +116,22 @@ func (s *Sandbox) startServices() {
 	control := cloudcontrol.New(world, s.resources)
 	control.RerunsFailures = options.RerunsFailures
 	control.Latency, control.ReplayConflicts = options.Latency, options.ReplayConflicts
-	s.cloudFormation = cloudformation.New(cloudformation.Config{
-		World: world, Schemas: options.Schemas, Resources: s.resources, Objects: s.buckets, Bus: s.bus, Latency: options.Latency,
-		ReplayConflicts: options.ReplayConflicts, NoUpdatesWording: options.NoUpdatesWording,
-		NoRollbackByDefault: options.NoRollbackByDefault, ListsMutableTypes: options.ListsMutableTypes, FailedImportsUpdate: options.FailedImportsUpdate,
-	})
-	control.Hooks = s.cloudFormation.CloudControlHooks
 	s.systems = ssm.New(world)
 	s.systems.Latency, s.systems.UniqueNames = options.Latency, options.UniqueAssociationNames
 	s.systems.StandBehind(s.resources)
+	secrets := secretsmanager.New(world)
+	secrets.StandBehind(s.resources)
+	s.cloudFormation = cloudformation.New(cloudformation.Config{
+		World: world, Schemas: options.Schemas, Resources: s.resources, Objects: s.buckets, Parameters: s.systems, Bus: s.bus, Latency: options.Latency,
+		ReplayConflicts: options.ReplayConflicts, NoUpdatesWording: options.NoUpdatesWording,
+		NoRollbackByDefault: options.NoRollbackByDefault, ListsMutableTypes: options.ListsMutableTypes, FailedImportsUpdate: options.FailedImportsUpdate,
+		OmitsChangesOf: options.OmitsChangesOf, AddsReplace: options.AddsReplace, ManglesText: options.ManglesText,
+	})
+	control.Hooks = s.cloudFormation.CloudControlHooks
 	s.seedPackages()
 	s.services = map[string]wire.Service{
 		"cloudcontrol": control, "cloudformation": s.cloudFormation, "dynamodb": s.tables, "eventbridge": s.bus, "s3": s.buckets,
-		"secretsmanager": secretsmanager.New(world), "sfn": s.machines, "sqs": s.queues, "ssm": s.systems, "sts": s.identities,
+		"secretsmanager": secrets, "sfn": s.machines, "sqs": s.queues, "ssm": s.systems, "sts": s.identities,
 		"organizations": s.cloudFormation.Organizations(),
 	}
 	s.hookFaults()

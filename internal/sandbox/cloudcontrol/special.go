@@ -39,6 +39,23 @@ func (s *Store) Drop(at Target, id string) {
 	}
 }
 
+// Namesake is the identifier of the resource that a create of the model would collide with, or "".
+func (s *Store) Namesake(at Target, m Model) string {
+	t, err := s.Type(at.TypeName)
+	if err != nil {
+		return ""
+	}
+	if r := s.find(at, identifier(t.doc.PrimaryIdentifier, m)); r != nil {
+		return r.Identifier
+	}
+	for _, key := range t.uniqueKeys(m) {
+		if owner := s.unique[address{at, key}]; owner != "" {
+			return owner
+		}
+	}
+	return ""
+}
+
 // Register makes a private type known, in every account and region, or gives it a new schema.
 func (s *Store) Register(name string, schema []byte) error {
 	t, err := parseType(name, schema)

@@ -1,6 +1,7 @@
 package cloudformation
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -60,8 +61,12 @@ func (o *operation) apply(st *stack) error {
 		}
 		st.journal = append(st.journal, step{before: m})
 	}
-	st.outputs, err = e.outputs()
-	return err
+	outputs, err := e.outputs()
+	if err = cmp.Or(err, o.checkExports(st, outputs)); err != nil {
+		return err
+	}
+	st.outputs, st.importing = outputs, e.imported
+	return nil
 }
 
 func (o *operation) add(st *stack, m *member) error {
@@ -158,13 +163,25 @@ func (o *operation) modify(st *stack, old, m *member) error {
 				desired[name] = m.properties[name]
 			}
 		}
-		if _, err := o.Resources.Update(o.request.Principal, st.target(m.declared.Type), m.physicalID, desired); err != nil {
+		if _, err := o.Resources.Update(o.request.Principal, st.target(m.declared.Type), m.physicalID, withoutSameSecret(old, desired)); err != nil {
 			m.properties = old.properties
 			return err
 		}
 	}
 	o.mark(st, m, "UPDATE_COMPLETE", "")
 	return nil
+}
+
+// withoutSameSecret takes a secret's value out of a desired state if the last template gave the same.
+// The handler sees both templates, and makes a new version only if they differ.
+func withoutSameSecret(last *member, desired cloudcontrol.Model) cloudcontrol.Model {
+	desired = maps.Clone(desired)
+	for _, name := range []string{"SecretString", "GenerateSecretString"} {
+		if last.declared.Type == "AWS::SecretsManager::Secret" && same(last.properties[name], desired[name]) {
+			delete(desired, name)
+		}
+	}
+	return desired
 }
 
 func (o *operation) modifyNested(st *stack, m *member) error {

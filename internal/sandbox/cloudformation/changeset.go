@@ -28,6 +28,7 @@ type changeSet struct {
 	nested, imports, revertDrift bool
 
 	changes  []resourceChange
+	findings []finding
 	parent   *changeSet
 	children []*changeSet
 }
@@ -93,7 +94,7 @@ func (s *Service) createChangeSet(r *wire.Request, given *specInput, in *createC
 		stack: st, name: in.ChangeSetName, description: in.Description, request: fingerprint(r), onFailure: in.OnStackFailure,
 		nested: in.IncludeNestedStacks, imports: in.ImportExistingResources, revertDrift: in.DeploymentMode != "",
 	}
-	if cs.spec, err = s.readSpec(r, given, st.spec); err != nil {
+	if cs.spec, err = s.readStackSpec(r, given, st.spec); err != nil {
 		return out, err
 	}
 	if st.status == "" {
@@ -279,9 +280,15 @@ func (s *Service) describeChangeSet(r *wire.Request, in *describeChangeSetInput)
 	if cs.status != "CREATE_COMPLETE" {
 		return out, nil
 	}
+	changes := slices.DeleteFunc(slices.Clone(cs.changes), func(c resourceChange) bool {
+		return in.IncludePropertyValues && slices.Contains(s.OmitsChangesOf, c.LogicalID)
+	})
 	var page []resourceChange
-	page, out.NextToken, err = wire.Page(cs.changes, in.NextToken, pageSize)
+	page, out.NextToken, err = wire.Page(changes, in.NextToken, pageSize)
 	for _, c := range page {
+		if s.AddsReplace && c.Action == "Add" {
+			c.Replacement = "True"
+		}
 		if !in.IncludePropertyValues {
 			c = c.withoutValues()
 		}

@@ -67,6 +67,7 @@ func (s *Service) compare(r *wire.Request, cs *changeSet) error {
 			return fmt.Errorf("template error: resource %s: %w", id, err)
 		}
 		c, old := resourceChange{LogicalID: id, ResourceType: m.declared.Type, AfterContext: contextOf(m)}, st.resources[id]
+		s.validateProperties(cs, m)
 		switch {
 		case old == nil || old.physicalID == "":
 			err = s.compareNew(cs, &c, m)
@@ -89,26 +90,27 @@ func (s *Service) compare(r *wire.Request, cs *changeSet) error {
 	}
 	for _, m := range st.inOrder() {
 		if !slices.Contains(ids, m.logicalID) {
+			s.validateRemoval(cs, m)
 			cs.changes = append(cs.changes, resourceChange{
 				Action: "Remove", LogicalID: m.logicalID, PhysicalID: m.physicalID, ResourceType: m.declared.Type,
 				PolicyAction: policyAction("", m.declared.DeletionPolicy), BeforeContext: contextOf(m),
 			})
 		}
 	}
-	return nil
+	return cs.validationFailure()
 }
 
 func (s *Service) compareNew(cs *changeSet, c *resourceChange, m *member) error {
 	c.Action = "Add"
-	if !cs.imports {
+	identifier, found := s.existing(cs.stack, m)
+	if !cs.imports || !found {
+		s.validateName(cs, m)
 		return nil
 	}
-	if identifier, found := s.existing(cs.stack, m); found {
-		c.Action, c.PhysicalID = "Import", identifier
-		if !strings.HasPrefix(text(m.declared.DeletionPolicy), "Retain") {
-			return reason("CloudFormation is attempting to import some resources because they already exist in your account. " +
-				"The resources must have the DeletionPolicy attribute set to 'Retain' or 'RetainExceptOnCreate' in the template for successful import. The affected resources are " + m.logicalID)
-		}
+	c.Action, c.PhysicalID = "Import", identifier
+	if !strings.HasPrefix(text(m.declared.DeletionPolicy), "Retain") {
+		return reason("CloudFormation is attempting to import some resources because they already exist in your account. " +
+			"The resources must have the DeletionPolicy attribute set to 'Retain' or 'RetainExceptOnCreate' in the template for successful import. The affected resources are " + m.logicalID)
 	}
 	return nil
 }
@@ -211,7 +213,7 @@ func (cs *changeSet) cause(name string, old, m *member) changeDetail {
 	for _, entity := range mentions(m.declared.Properties[name]) {
 		if _, isResource := cs.template.Resources[entity]; isResource && detail.Evaluation == "Dynamic" {
 			detail.ChangeSource, detail.CausingEntity = "ResourceReference", entity
-		} else if cs.parameters[entity] != cs.stack.parameters[entity] {
+		} else if cs.values()[entity] != cs.stack.values()[entity] {
 			detail.ChangeSource, detail.CausingEntity = "ParameterReference", entity
 		}
 	}
@@ -226,6 +228,10 @@ func (s *Service) compareNested(r *wire.Request, cs *changeSet, c *resourceChang
 			c.add(automatic)
 		}
 		return nil
+	}
+	// AWS does not evaluate an import when it looks for a nested template, although it does when it deploys.
+	if cs.root().name != "" && strings.Contains(text(m.declared.Properties["TemplateURL"]), "Fn::ImportValue") {
+		return reason("TemplateURL must be a supported URL.")
 	}
 	child := &changeSet{parent: cs, name: cs.name + "-" + m.logicalID, nested: true, imports: cs.imports, revertDrift: cs.revertDrift}
 	if old != nil && old.nested != nil {
@@ -243,7 +249,7 @@ func (s *Service) compareNested(r *wire.Request, cs *changeSet, c *resourceChang
 		err = s.compare(r, child)
 	}
 	if err != nil {
-		return reason(fmt.Sprintf("Nested change set for %s was not successfully created: %s", m.logicalID, wire.AsError(err).Message))
+		return s.failNested(cs, child, err)
 	}
 	if c.Action == "" && !child.empty() {
 		c.add(automatic)
@@ -253,6 +259,17 @@ func (s *Service) compareNested(r *wire.Request, cs *changeSet, c *resourceChang
 		cs.children, c.ChangeSetID = append(cs.children, child), child.id
 	}
 	return nil
+}
+
+// failNested fails a nested change set. Its parent's reason only points to it.
+func (s *Service) failNested(parent, child *changeSet, why error) error {
+	if parent.root().name == "" {
+		return why
+	}
+	s.enrol(child, "FAILED")
+	child.reason, child.changes, child.parameters = wire.AsError(why).Message, nil, nil
+	parent.children = append(parent.children, child)
+	return reason("Nested change set " + child.id + " was not successfully created: Currently in FAILED.")
 }
 
 func asModel(value any) cloudcontrol.Model {

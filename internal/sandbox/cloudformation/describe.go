@@ -28,7 +28,10 @@ type Stack struct {
 }
 
 // Parameter is a stack's parameter.
-type Parameter struct{ ParameterKey, ParameterValue string }
+type Parameter struct {
+	ParameterKey, ParameterValue string
+	ResolvedValue                string `xml:",omitempty"`
+}
 
 // Output is a stack's output.
 type Output struct {
@@ -75,7 +78,7 @@ func (st *stack) describe() Stack {
 func (s *Service) all(r *wire.Request, test func(status string) bool) (list []Stack) {
 	for _, st := range slices.Backward(s.stacks) {
 		if s.visible(r, st) && test(st.status) {
-			list = append(list, st.describe())
+			list = append(list, s.shownStack(st))
 		}
 	}
 	if atHome(r) && test(s.Deployment.StackStatus) {
@@ -102,7 +105,7 @@ func (s *Service) describeStacks(r *wire.Request, in *pagedInput) (out stackList
 	}
 	st, err := s.find(r, in.StackName)
 	if err == nil {
-		out.Stacks.Members = []Stack{st.describe()}
+		out.Stacks.Members = []Stack{s.shownStack(st)}
 	}
 	return out, err
 }
@@ -238,13 +241,13 @@ func (s *Service) getTemplate(r *wire.Request, in *struct{ StackName, ChangeSetN
 		if err != nil {
 			return templateOutput{}, err
 		}
-		return templateOutput{cs.body}, nil
+		return templateOutput{s.shownText(cs.body)}, nil
 	}
 	st, err := s.find(r, in.StackName)
 	if err != nil {
 		return templateOutput{}, err
 	}
-	return templateOutput{st.body}, nil
+	return templateOutput{s.shownText(st.body)}, nil
 }
 
 type parameterDeclaration struct {

@@ -99,12 +99,15 @@ type evaluation struct {
 	*Service
 	scope template.Scope
 	spec  spec
+	// imported are the exports that it has read so far.
+	imported map[string]bool
 }
 
 // evaluate starts an evaluation in which the resources that unknown names have no values yet.
 func (s *Service) evaluate(st *stack, p spec, unknown map[string]bool) *evaluation {
+	imported := map[string]bool{}
 	return &evaluation{s, template.Scope{
-		Template: p.template, Parameters: p.parameters, Account: st.account, Region: st.region, StackName: st.name, StackID: st.id,
+		Template: p.template, Parameters: p.values(), Account: st.account, Region: st.region, StackName: st.name, StackID: st.id,
 		Attribute: func(id, name string) (any, error) {
 			if unknown[id] || name != "" && unknown[id+"."] {
 				return knownAfterApply, nil
@@ -112,24 +115,13 @@ func (s *Service) evaluate(st *stack, p spec, unknown map[string]bool) *evaluati
 			return s.attribute(st, id, name)
 		},
 		Functions: map[string]func(string) (any, error){
-			"Fn::GetAZs":      func(string) (any, error) { return []any{st.region + "a", st.region + "b", st.region + "c"}, nil }, //nolint:unparam // The map sets the signature.
-			"Fn::ImportValue": func(name string) (any, error) { return s.exported(st, name) },
+			"Fn::GetAZs": func(string) (any, error) { return []any{st.region + "a", st.region + "b", st.region + "c"}, nil }, //nolint:unparam // The map sets the signature.
+			"Fn::ImportValue": func(name string) (any, error) {
+				imported[name] = true
+				return s.exported(st, name)
+			},
 		},
-	}, p}
-}
-
-func (s *Service) exported(importer *stack, name string) (string, error) {
-	if strings.Contains(name, knownAfterApply) {
-		return knownAfterApply, nil
-	}
-	for _, st := range s.stacks {
-		for _, output := range st.outputs {
-			if output.ExportName == name && st.status != deleted && st.account == importer.account && st.region == importer.region {
-				return output.OutputValue, nil
-			}
-		}
-	}
-	return "", fmt.Errorf("no export named %s found", name)
+	}, p, imported}
 }
 
 func (s *Service) attribute(st *stack, id, name string) (any, error) {
@@ -150,10 +142,39 @@ func (s *Service) attribute(st *stack, id, name string) (any, error) {
 		return m.physicalID + "." + name, nil
 	}
 	live, _ := s.Resources.Get(st.target(m.declared.Type), m.physicalID)
-	if value, ok := schema.Path(strings.Split(name, ".")).Get(live.Properties); ok {
-		return value, nil
+	// A dotted attribute is a member of an object or, in a few schemas, a property with dots in its name.
+	paths := []schema.Path{strings.Split(name, "."), {name}}
+	for _, path := range paths {
+		if value, ok := path.Get(live.Properties); ok {
+			return value, nil
+		}
+	}
+	if t := s.kind(m.declared.Type); live.Properties != nil && slices.ContainsFunc(paths, func(path schema.Path) bool { return isAttribute(t, path) }) {
+		return madeUp(st, m, name), nil
 	}
 	return nil, fmt.Errorf("unable to retrieve %s attribute for %s", name, m.declared.Type)
+}
+
+func isAttribute(t *schema.Type, path schema.Path) bool {
+	for _, readOnly := range t.ReadOnly {
+		if slices.Equal(readOnly, path) {
+			return true
+		}
+	}
+	return false
+}
+
+// madeUp is the value of an attribute that the store has not generated, because the template does not set the object that holds it.
+func madeUp(st *stack, m *member, attribute string) string {
+	name := strings.ToLower(m.physicalID[strings.LastIndexAny(m.physicalID, ":/|")+1:])
+	switch last := strings.ToLower(attribute[strings.LastIndex(attribute, ".")+1:]); {
+	case strings.Contains(last, "port"):
+		return "1"
+	case strings.Contains(last, "address"):
+		return name + "." + st.region + ".example.com"
+	default:
+		return name + "-" + last
+	}
 }
 
 // wanted lists the resources whose conditions hold, in order.

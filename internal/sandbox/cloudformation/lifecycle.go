@@ -49,7 +49,7 @@ func (s *Service) createStack(r *wire.Request, given *specInput, in *createInput
 		return stackRef{st.id}, nil
 	}
 	st, err = s.newStack(r, given.StackName)
-	next, specErr := s.readSpec(r, given, spec{})
+	next, specErr := s.readStackSpec(r, given, spec{})
 	mode, modeErr := failureMode(in.OnFailure, in.DisableRollback)
 	if err = cmp.Or(err, specErr, modeErr); err == nil && in.StackPolicyBody != "" {
 		_, err = parsePolicy(in.StackPolicyBody)
@@ -78,7 +78,7 @@ func (s *Service) updateStack(r *wire.Request, given *specInput, in *updateInput
 	if again, err := s.replayed(r, st, in.ClientRequestToken); again || err != nil {
 		return stackRef{st.id}, err
 	}
-	next, specErr := s.readSpec(r, given, st.spec)
+	next, specErr := s.readStackSpec(r, given, st.spec)
 	mode, modeErr := failureMode("", in.DisableRollback)
 	if err := cmp.Or(s.checkUpdatable(st), specErr, modeErr, st.checkFailureMode(mode)); err != nil {
 		return stackRef{}, err
@@ -133,6 +133,10 @@ func (s *Service) deleteStack(r *wire.Request, in *deleteInput) (none, error) {
 	o.spared, o.force = in.RetainResources, force
 	if st.status == reviewing {
 		quarters = 1
+	}
+	if why := s.exportInUse(st); why != nil {
+		o.cancelDelete(st, why)
+		return none{}, nil
 	}
 	o.tearDown(st, "DELETE", "User Initiated", quarters)
 	return none{}, nil

@@ -85,7 +85,7 @@ func (o *operation) commit(st *stack, verb string) {
 			reason = "Update successful. One or more resources could not be deleted."
 		}
 	}
-	st.journal, st.previous = nil, new(st.spec)
+	st.journal, st.previous, st.importedNames = nil, new(st.spec), st.importing
 	o.setStatus(st, verb+"_COMPLETE", reason)
 }
 
@@ -114,6 +114,13 @@ func (o *operation) tearDown(st *stack, verb, reason string, quarters int) {
 	})
 }
 
+// cancelDelete begins a delete, and then gives the stack its old status back.
+func (o *operation) cancelDelete(st *stack, why error) {
+	status := st.status
+	o.setStatus(st, "DELETE_IN_PROGRESS", "User Initiated")
+	o.after(1, func() { o.setStatus(st, status, why.Error()) })
+}
+
 func (o *operation) empty(st *stack, verb string) error {
 	var stuck []string
 	for _, m := range slices.Backward(st.inOrder()) {
@@ -136,7 +143,7 @@ func (o *operation) empty(st *stack, verb string) error {
 		o.setStatus(st, verb+"_FAILED", err.Error())
 		return err
 	}
-	st.outputs = nil
+	st.outputs, st.importedNames = nil, nil
 	o.setStatus(st, verb+"_COMPLETE", "")
 	return nil
 }
@@ -229,7 +236,7 @@ func (o *operation) restore(st *stack, done step, prefix string) error {
 	if done.live == nil || slices.Contains(o.spared, prefix+m.logicalID) {
 		return nil
 	}
-	_, err := o.Resources.Update(o.request.Principal, st.target(m.declared.Type), m.physicalID, done.live)
+	_, err := o.Resources.Update(o.request.Principal, st.target(m.declared.Type), m.physicalID, withoutSameSecret(done.after, done.live))
 	return err
 }
 

@@ -17,6 +17,8 @@ type Organization struct {
 	Units, Accounts map[string]string
 	// Failing gives the reason why every stack operation fails in an account.
 	Failing map[string]string
+	// Suspended are the accounts that every operation skips.
+	Suspended []string
 	// Drifted are the instances, as "account/region", in which a detection finds drift.
 	Drifted []string
 	// StackTime is how long one instance takes. When it is zero, a whole operation takes one latency.

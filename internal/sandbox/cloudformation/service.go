@@ -17,15 +17,17 @@ import (
 // Objects reads S3 as the caller of a request.
 type Objects interface {
 	Read(r *wire.Request, bucket, key, versionID string) ([]byte, error)
+	HasObjects(bucket string) bool
 }
 
 // Config is what CloudFormation needs of the other services.
 type Config struct {
-	World     *sim.World
-	Schemas   cloudcontrol.Schemas
-	Resources *cloudcontrol.Store
-	Objects   Objects
-	Bus       eventbridge.Emitter
+	World      *sim.World
+	Schemas    cloudcontrol.Schemas
+	Resources  *cloudcontrol.Store
+	Objects    Objects
+	Parameters ParameterStore
+	Bus        eventbridge.Emitter
 	// Latency is how long a stack operation takes in all.
 	Latency time.Duration
 	// ReplayConflicts refuses an identical request that repeats a token.
@@ -38,6 +40,12 @@ type Config struct {
 	ListsMutableTypes bool
 	// FailedImportsUpdate lets a stack in IMPORT_ROLLBACK_FAILED be updated.
 	FailedImportsUpdate bool
+	// OmitsChangesOf are the logical ids that a description with property values leaves out.
+	OmitsChangesOf []string
+	// AddsReplace marks each Add as a replacement.
+	AddsReplace bool
+	// ManglesText gives "?" for text outside ASCII in GetTemplate and DescribeStacks.
+	ManglesText bool
 }
 
 // Service is CloudFormation.
@@ -97,11 +105,13 @@ func New(config Config) *Service {
 		"DescribeStackEvents":    wire.QueryOp(s.describeStackEvents),
 		"ListStackResources":     wire.QueryOp(s.listStackResources),
 		"DescribeStackResources": wire.QueryOp(s.describeStackResources),
+		"ListImports":            wire.QueryOp(s.listImports),
 		"GetTemplate":            wire.QueryOp(s.getTemplate),
 		"GetTemplateSummary":     wire.QueryOp(s.getTemplateSummary),
 
 		"CreateChangeSet":   withSpec(s.createChangeSet),
 		"DescribeChangeSet": wire.QueryOp(s.describeChangeSet),
+		"DescribeEvents":    wire.QueryOp(s.describeEvents),
 		"ListChangeSets":    wire.QueryOp(s.listChangeSets),
 		"ExecuteChangeSet":  wire.QueryOp(s.executeChangeSet),
 		"DeleteChangeSet":   wire.QueryOp(s.deleteChangeSet),

@@ -33,6 +33,8 @@ type spec struct {
 	capabilities, notifications []string
 	role                        string
 	rollback                    *rollbackConfiguration
+	// resolved are the values that a stack's SSM-typed parameters name.
+	resolved map[string]string
 }
 
 type rollbackConfiguration struct {
@@ -121,6 +123,15 @@ func (s *Service) readSpec(r *wire.Request, in *specInput, last spec) (next spec
 		err = r.Allow("iam:PassRole", in.RoleARN)
 	}
 	return next, cmp.Or(err, next.checkCapabilities())
+}
+
+// readStackSpec is readSpec for a stack. A StackSet's SSM-typed parameters are resolved in each of its accounts instead.
+func (s *Service) readStackSpec(r *wire.Request, in *specInput, last spec) (spec, error) {
+	next, err := s.readSpec(r, in, last)
+	if err == nil {
+		err = s.resolve(r, &next)
+	}
+	return next, err
 }
 
 func readTags(list []tag) (map[string]string, error) {
@@ -265,14 +276,16 @@ func (s *Service) nestedSpec(r *wire.Request, parent *stack, outer spec, propert
 	for name, value := range values {
 		given[name] = text(value)
 	}
-	inner.parameters, err = bind(inner.template, given)
-	return inner, cmp.Or(err, inner.checkCapabilities())
+	if inner.parameters, err = bind(inner.template, given); err != nil {
+		return inner, err
+	}
+	return inner, cmp.Or(s.resolve(r, &inner), inner.checkCapabilities())
 }
 
 // sameSettings reports whether two specs agree in all but their resources.
 func (p spec) sameSettings(q spec) bool {
 	return p.template != nil && same(p.template.Outputs, q.template.Outputs) && maps.Equal(p.parameters, q.parameters) && maps.Equal(p.tags, q.tags) &&
-		slices.Equal(p.notifications, q.notifications) && p.role == q.role &&
+		maps.Equal(p.resolved, q.resolved) && slices.Equal(p.notifications, q.notifications) && p.role == q.role &&
 		same(cmp.Or(p.rollback, &rollbackConfiguration{}).describe(), cmp.Or(q.rollback, &rollbackConfiguration{}).describe())
 }
 
@@ -282,17 +295,6 @@ func (c *rollbackConfiguration) describe() []any {
 		parts = append(parts, trigger)
 	}
 	return parts
-}
-
-func (p spec) shownParameters() (list []Parameter) {
-	for _, name := range sortedKeys(p.parameters) {
-		value := p.parameters[name]
-		if strings.EqualFold(string(p.template.Parameters[name].NoEcho), "true") {
-			value = noEchoMask
-		}
-		list = append(list, Parameter{name, value})
-	}
-	return list
 }
 
 func (p spec) shownTags() (list []tag) {

@@ -37,6 +37,8 @@ type stack struct {
 
 	resources map[string]*member
 	outputs   []Output
+	// importedNames are the exports that it uses, and importing those that it will once its deployment succeeds.
+	importedNames, importing map[string]bool
 	// journal is what the operation under way has done, and previous what a rollback returns to.
 	// previous is nil until the stack has been stable once.
 	journal  []step

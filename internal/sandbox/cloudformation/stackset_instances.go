@@ -165,7 +165,10 @@ func (s *Service) claim(set *stackSet, op *setOperation) (byRegion map[string][]
 // work ends one instance's part in an operation, and reports whether it failed.
 func (s *Service) work(set *stackSet, op *setOperation, one *instance) (failed bool) {
 	why := s.organization.Failing[one.account]
+	suspended := slices.Contains(s.organization.Suspended, one.account)
 	switch {
+	case suspended && (op.action != "DELETE" || !op.retain && one.stackID != ""):
+		one.status, one.detail, one.reason = "OUTDATED", "SKIPPED_SUSPENDED_ACCOUNT", "The account is suspended"
 	case op.action == "DELETE" && (op.retain || one.stackID == "" || why == "" && one.status != "INOPERABLE"):
 		delete(set.instances, one.site)
 		return false
@@ -183,7 +186,7 @@ func (s *Service) work(set *stackSet, op *setOperation, one *instance) (failed b
 		"stack-id": one.stackID, "action": op.action,
 		"status-details": wire.Object{"status": one.status, "detailed-status": one.detail, "status-reason": one.reason},
 	})
-	return one.status != "CURRENT"
+	return one.status != "CURRENT" && !suspended
 }
 
 // retarget keeps the units that automatic deployment follows. A delete drops those that it leaves with no instance.

@@ -199,6 +199,12 @@ func (s *Service) Read(r *wire.Request, bucket, key, versionID string) ([]byte, 
 	return v.body, nil
 }
 
+// HasObjects reports whether a bucket exists and holds any version of any object.
+func (s *Service) HasObjects(bucket string) bool {
+	b := s.buckets[bucket]
+	return b != nil && b.objects.Len() > 0
+}
+
 // Dump writes every version of every object.
 func (s *Service) Dump(w io.Writer) {
 	for _, name := range slices.Sorted(maps.Keys(s.buckets)) {

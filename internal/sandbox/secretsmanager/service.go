@@ -39,6 +39,10 @@ type secret struct {
 	deletion  *sim.Timer
 }
 
+func newSecret(name, arn string) *secret {
+	return &secret{name: name, arn: arn, versions: map[string]version{}, stages: map[string]string{}}
+}
+
 type value struct {
 	SecretString string
 	SecretBinary []byte
@@ -124,7 +128,7 @@ type createInput struct {
 
 func (s *Service) create(r *wire.Request, in *createInput) (out wire.Object, err error) {
 	base := r.ARN("secretsmanager", "secret:"+in.Name)
-	c := &secret{name: in.Name, arn: base + "-" + s.world.Upper(6), versions: map[string]version{}, stages: map[string]string{}}
+	c := newSecret(in.Name, base+"-"+s.world.Upper(6))
 	if err := r.Allow("secretsmanager:CreateSecret", c.arn); err != nil {
 		return nil, err
 	}
@@ -191,7 +195,7 @@ func (s *Service) delete(r *wire.Request, in *deleteInput) (wire.Object, error) 
 	if days < 7 || days > 30 || in.ForceDeleteWithoutRecovery && in.RecoveryWindowInDays != 0 {
 		return nil, wire.Errorf("InvalidParameterException", "Give a RecoveryWindowInDays between 7 and 30, or ForceDeleteWithoutRecovery.")
 	}
-	forget := func() { maps.DeleteFunc(s.secrets, func(_ string, other *secret) bool { return other == c }) }
+	forget := func() { s.forget(c) }
 	window := time.Duration(days) * 24 * time.Hour
 	if c.deletion.Stop(); in.ForceDeleteWithoutRecovery {
 		window = 0

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"konverge/internal/sandbox/iam"
 	"konverge/internal/sandbox/sim"
 	"konverge/internal/sandbox/wire"
 )
@@ -18,6 +19,7 @@ import (
 const (
 	maxValueBytes = 4096
 	keptVersions  = 100
+	maxNames      = 10
 )
 
 var parameterName = regexp.MustCompile(`^([\w.-]+|(/[\w.-]+){1,15})$`)
@@ -48,6 +50,7 @@ func New(world *sim.World) *Service {
 	s.JSON = wire.JSON{Version: "1.1", Operations: map[string]wire.Handler{
 		"PutParameter":    wire.JSONOp(s.putParameter),
 		"GetParameter":    wire.JSONOp(s.getParameter),
+		"GetParameters":   wire.JSONOp(s.getParameters),
 		"DeleteParameter": wire.JSONOp(s.deleteParameter),
 
 		"DescribeDocument":              wire.JSONOp(s.describeDocument),
@@ -123,6 +126,38 @@ func (s *Service) getParameter(r *wire.Request, in *getInput) (wire.Object, erro
 	return wire.Object{"Parameter": wire.Object{
 		"Name": p.name, "Type": p.kind, "Value": p.value, "Version": number, "ARN": arn, "DataType": "text", "LastModifiedDate": wire.Epoch(p.modified),
 	}.With("Selector", selector)}, nil
+}
+
+type getManyInput struct {
+	Names          []string
+	WithDecryption bool
+}
+
+func (s *Service) getParameters(r *wire.Request, in *getManyInput) (wire.Object, error) {
+	if len(in.Names) == 0 || len(in.Names) > maxNames {
+		return nil, wire.Invalid("Value at 'names' failed to satisfy constraint: Member must have length between 1 and %d", maxNames)
+	}
+	found, invalid := []any{}, []string{}
+	for _, name := range in.Names {
+		switch out, err := s.getParameter(r, &getInput{name, in.WithDecryption}); {
+		case err == nil:
+			found = append(found, out["Parameter"])
+		case wire.AsError(err).Code == wire.CodeDenied:
+			return nil, err
+		default:
+			invalid = append(invalid, name)
+		}
+	}
+	return wire.Object{"Parameters": found, "InvalidParameters": invalid}, nil
+}
+
+// Plain is the value of a parameter that is not a SecureString, as CloudFormation reads it. No policy of the caller's applies.
+func (s *Service) Plain(r *wire.Request, name string) (value string, found bool) {
+	asService := &wire.Request{Operation: "GetParameters", Account: r.Account, Region: r.Region, Principal: &iam.Principal{Account: r.Account}}
+	out, err := s.getParameter(asService, &getInput{Name: name})
+	p, _ := out["Parameter"].(wire.Object)
+	value, _ = p["Value"].(string)
+	return value, err == nil && p["Type"] != "SecureString"
 }
 
 func (s *Service) deleteParameter(r *wire.Request, in *struct{ Name string }) (wire.Object, error) {
