@@ -83,7 +83,9 @@ func (p Proposal) Digest() string {
 		// One approval covers the object and all that it has replaced.
 		return resource.Digest([]string{key, p.Cause})
 	}
-	return resource.Digest([]string{key, p.Cause, p.Basis, resource.Digest(p.Plan)})
+	plan := p.Plan
+	plan.Warnings = nil
+	return resource.Digest([]string{key, p.Cause, p.Basis, resource.Digest(plan)})
 }
 
 // Approved reports whether a person has approved exactly this.

@@ -42,6 +42,8 @@ type Plan struct {
 	// Removals counts the parts whose removal is a deletion in its own right.
 	Removals int      `json:"removals,omitempty"`
 	Notes    []string `json:"notes,omitempty"`
+	// Warnings are what may make the change fail or fall short. They are no part of an approval's digest.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // PartChange is a change to a stack's resource or a StackSet's instance.

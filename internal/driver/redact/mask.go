@@ -187,6 +187,10 @@ func (m *masker) plan(ctx context.Context, plan resource.Plan) resource.Plan {
 	for i, note := range plan.Notes {
 		plan.Notes[i] = redactor.Text(note)
 	}
+	plan.Warnings = slices.Clone(plan.Warnings)
+	for i, warning := range plan.Warnings {
+		plan.Warnings[i] = redactor.Message(warning)
+	}
 	return plan
 }
 
