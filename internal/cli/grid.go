@@ -12,7 +12,7 @@ import (
 
 var gridCells = map[rune]render.Span{
 	'C': render.Green.Of("current"), 'D': render.Yellow.Of("drifted"), 'P': render.Cyan.Of("pending"), 'O': render.Yellow.Of("outdated"),
-	'F': render.Red.Of("FAILED"), 'I': render.Red.Of("INOPERABLE"), '-': render.Faint.Of("-"),
+	'F': render.Red.Of("FAILED"), 'I': render.Red.Of("INOPERABLE"), 'S': render.Faint.Of("suspended"), '-': render.Faint.Of("-"),
 }
 
 // grid draws a StackSet's instances by account and region, and takes them out of its status.

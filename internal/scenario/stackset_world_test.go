@@ -19,7 +19,7 @@ func init() {
 		"instances":     {"SET COUNT: print the set's instances, which must be so many", 2, script.instances},
 		"operations":    {"SET [ACTION...]: the set's operations so far are these, drift detections aside", 1, script.operations},
 		"setparameters": {"SET: print the set's parameters", 1, script.setParameters},
-		"org":           {"join ACCOUNT UNIT, leave ACCOUNT, fail ACCOUNT [REASON], drift [ACCOUNT/REGION], pace DURATION or delegate ACCOUNT", 1, script.org},
+		"org":           {"join ACCOUNT UNIT, leave ACCOUNT, fail ACCOUNT [REASON], suspend [ACCOUNT...], drift [ACCOUNT/REGION], pace DURATION or delegate ACCOUNT", 1, script.org},
 		"setconsole":    {"create SET FILE [DESCRIPTION], describe SET TEXT, parameter SET NAME VALUE, override SET ACCOUNT REGION NAME VALUE, or add|drop SET ACCOUNT REGION: by hand", 3, script.setConsole},
 		"role":          {"ARN JSON: restrict a role by a sandbox.RoleRule", 2, func(s script, args []string) { s.SetRole(args[0], parse[sandbox.RoleRule](s, args[1])) }},
 	})
@@ -90,6 +90,8 @@ func (s script) org(args []string) {
 			delete(o.Accounts, args[1])
 		case "fail":
 			o.Failing[args[1]] = strings.Join(args[2:], " ")
+		case "suspend":
+			o.Suspended = args[1:]
 		case "drift":
 			o.Drifted = args[1:]
 		case "pace":

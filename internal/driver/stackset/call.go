@@ -79,6 +79,8 @@ type call struct {
 	// CloudFormation keeps an instance's overrides if a call gives none. With ReplacesOverrides,
 	// having none is sent as an empty list, which clears them.
 	ReplacesOverrides bool `json:"reset,omitempty"`
+	// Suspended marks a removal of instances whose stacks cannot be deleted, and are therefore retained.
+	Suspended bool `json:"suspended,omitempty"`
 }
 
 func (c call) subject() string {

@@ -67,6 +67,11 @@ func (i instance) current() bool { return i.status == types.StackInstanceStatusC
 // inoperable is an instance whose delete failed. Updates skip it.
 func (i instance) inoperable() bool { return i.status == types.StackInstanceStatusInoperable }
 
+// suspended is an instance that the last operation skipped, as every other will while its account is suspended.
+func (i instance) suspended() bool {
+	return !i.current() && i.detail == types.StackInstanceDetailedStatusSkippedSuspendedAccount
+}
+
 func (i instance) inProgress() bool {
 	if i.current() {
 		return false

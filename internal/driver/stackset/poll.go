@@ -97,6 +97,11 @@ func (s *session) afterCall(op *resource.Operation, c chain, live *liveSet, stat
 		notRemoved:   done.notRemoved(live),
 		deploysEnded: len(rest) == 0 || rest[0].Action == actionRemoveInstances,
 	}
+	var followUp []call
+	if !done.Suspended && !c.RetainStacks {
+		followUp = removeSuspended(result.notRemoved)
+		result.notRemoved = slices.DeleteFunc(result.notRemoved, instance.suspended)
+	}
 	if !deletesSet {
 		result.notCurrent = wanted.notCurrent(live, m)
 		result.missing = wanted.missingAccounts(live)
@@ -104,6 +109,7 @@ func (s *session) afterCall(op *resource.Operation, c chain, live *liveSet, stat
 	if result.deploysEnded {
 		rest = narrowRemovals(rest, live, wanted, m)
 	}
+	rest = slices.Concat(followUp, rest)
 	progress := driver.Progress{Status: "IN_PROGRESS", Fields: statusOf(live), Memo: m.String()}
 	problem := result.problem()
 	declarationChanged := s.Generation != op.Applying.Generation || s.Undeclared
@@ -123,6 +129,20 @@ func (s *session) afterCall(op *resource.Operation, c chain, live *liveSet, stat
 		progress.Next = new(c.request())
 	}
 	return progress
+}
+
+// removeSuspended are the calls for the instances that a removal has just skipped. Nothing can
+// delete a stack in a suspended account, so its instance goes only if the stack is retained.
+func removeSuspended(notRemoved []instance) []call {
+	w := &work{}
+	for _, one := range where(notRemoved, instance.suspended) {
+		w.remove(one)
+	}
+	calls := w.calls()
+	for i := range calls {
+		calls[i].Suspended = true
+	}
+	return calls
 }
 
 // notRemoved are the instances that a call named for removal, and that are still there.

@@ -108,7 +108,7 @@ func (s *session) changeInstances(ctx context.Context, op *resource.Operation, c
 	case actionRemoveInstances:
 		out, err := s.client.DeleteStackInstances(ctx, &cloudformation.DeleteStackInstancesInput{
 			StackSetName: set, OperationId: token, CallAs: c.CallAs, OperationPreferences: preferences,
-			Accounts: accounts, DeploymentTargets: units, Regions: first.Regions, RetainStacks: &c.RetainStacks,
+			Accounts: accounts, DeploymentTargets: units, Regions: first.Regions, RetainStacks: new(c.RetainStacks || first.Suspended),
 		}, noRetries)
 		if err != nil {
 			return nil, err

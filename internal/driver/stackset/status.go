@@ -28,6 +28,7 @@ type setStatus struct {
 	Counts   map[string]int   `json:"instances"`
 	Failures []failedInstance `json:"failedInstances,omitempty"`
 	Grid     *resource.Grid   `json:"grid,omitempty"`
+	Warning  string           `json:"warning,omitempty"`
 }
 
 type failedInstance struct {
@@ -45,6 +46,7 @@ const (
 	healthInoperable
 	healthOutdated
 	healthPending
+	healthSkipped
 	healthDrifted
 	healthCurrent
 )
@@ -58,6 +60,7 @@ var shownAs = map[health]struct {
 	healthInoperable: {'I', "inoperable"},
 	healthOutdated:   {'O', "outdated"},
 	healthPending:    {'P', "pending"},
+	healthSkipped:    {'S', "skipped"},
 	healthDrifted:    {'D', "current"},
 	healthCurrent:    {'C', "current"},
 }
@@ -70,6 +73,8 @@ func (i instance) health() health {
 		return healthCurrent
 	case i.inoperable():
 		return healthInoperable
+	case i.suspended():
+		return healthSkipped
 	case i.inProgress():
 		return healthPending
 	case i.detail == types.StackInstanceDetailedStatusFailed || i.detail == types.StackInstanceDetailedStatusFailedImport:
@@ -106,7 +111,10 @@ func statusOf(live *liveSet) resource.Fields {
 			status.Counts["drifted"]++
 		}
 	}
-	troubled := where(live.instances, func(one instance) bool { return !one.current() && !one.inProgress() })
+	if skipped := where(live.instances, instance.suspended); len(skipped) > 0 {
+		status.Warning = fmt.Sprintf("CloudFormation skips %s of suspended accounts: %s", countInstances(len(skipped)), listSites(sitesOf(skipped)))
+	}
+	troubled := where(live.instances, func(one instance) bool { return one.health() < healthPending })
 	for _, one := range atMost(worstFirst(troubled), maxFailures) {
 		status.Failures = append(status.Failures, failedInstance{one.target, one.region, one.detailedStatus(), one.reason})
 	}

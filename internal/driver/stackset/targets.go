@@ -105,10 +105,10 @@ func (t *targets) wants(one instance, m *memo) bool {
 	return r != nil
 }
 
-// notCurrent are the wanted instances that are not CURRENT. With no targets declared, every instance counts as wanted.
+// notCurrent are the wanted instances that are not CURRENT and could be. With no targets declared, every instance counts as wanted.
 func (t *targets) notCurrent(live *liveSet, m *memo) []instance {
 	return where(live.instances, func(one instance) bool {
-		if one.current() {
+		if one.current() || one.suspended() {
 			return false
 		}
 		return !t.declared || t.wants(one, m)

@@ -88,7 +88,7 @@ func (c comparison) sortInstances(w *work) (wanted []site) {
 			continue
 		}
 		wanted = append(wanted, one.site)
-		if one.inoperable() {
+		if one.inoperable() || one.suspended() {
 			continue
 		}
 		otherOverrides := sent[one.site] != r.fingerprint
@@ -209,7 +209,7 @@ func narrowRemovals(planned []call, live *liveSet, wanted *targets, m *memo) []c
 		case one.WholeUnits:
 			one.Accounts = union(one.Accounts, present)
 			rest = append(rest, one)
-		case one.Action == actionRemoveInstances:
+		case one.Action == actionRemoveInstances && !one.Suspended:
 			for _, at := range everySite(one.Accounts, one.Regions) {
 				approved[at] = true
 			}
