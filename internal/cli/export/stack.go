@@ -77,11 +77,42 @@ func (e *Exporter) addTemplated(kind, name string, spec resource.Fields, body *s
 			notes = append(notes, fmt.Sprintf("parameter %s is NoEcho: put its present value in the secret %s/%s", key, name, key))
 		}
 	}
+	notes = append(notes, mangledNotes(aws.ToString(body), values, spec["tags"])...)
 	if values = literal(values); len(values) > 0 {
 		maps.Copy(values, hidden)
 		spec["parameters"] = values
 	}
 	e.add(kind, name, name, spec, notes)
+}
+
+// mangledNotes say where AWS may have given "?" for a character outside ASCII.
+func mangledNotes(body string, parameters resource.Fields, tags any) []string {
+	const shown = 10
+	var places []string
+	if template.MayBeMangled(body) {
+		for i, line := range strings.Split(body, "\n") {
+			if strings.Contains(line, "?") {
+				places = append(places, fmt.Sprintf("line %d of the template", i+1))
+			}
+		}
+	}
+	addValues := func(what string, values resource.Fields) {
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			if text, _ := values[key].(string); template.MayBeMangled(key + text) {
+				places = append(places, what+" "+key)
+			}
+		}
+	}
+	tagValues, _ := tags.(resource.Fields)
+	addValues("parameter", parameters)
+	addValues("tag", tagValues)
+	if len(places) > shown {
+		places = append(places[:shown], fmt.Sprintf("%d more", len(places)-shown))
+	}
+	if places == nil {
+		return nil
+	}
+	return []string{"AWS may give a question mark for a character outside ASCII; before you edit it, compare these with their source: " + strings.Join(places, ", ")}
 }
 
 func (e *Exporter) stacks(ctx context.Context, stacks []types.Stack, identifier string) error {

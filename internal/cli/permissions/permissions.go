@@ -2,6 +2,7 @@
 package permissions
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -66,7 +67,7 @@ var beyondHandlers = map[string]string{
 	"AWS::CloudFormation::ResourceVersion":   "cloudformation:ListTypeVersions",
 	"AWS::CloudFormation::HookVersion":       "cloudformation:ListTypeVersions",
 	"AWS::CloudFormation::ModuleVersion":     "cloudformation:ListTypeVersions",
-	"AWS::CloudFormation::ChangeSet":         "cloudformation:DescribeChangeSet cloudformation:ExecuteChangeSet cloudformation:GetTemplate",
+	"AWS::CloudFormation::ChangeSet":         "cloudformation:DescribeChangeSet cloudformation:DescribeEvents cloudformation:ExecuteChangeSet cloudformation:GetTemplate",
 	"AWS::CloudFormation::GeneratedTemplate": "cloudformation:DescribeGeneratedTemplate cloudformation:GetGeneratedTemplate",
 	"AWS::SSM::Association":                  "ssm:DescribeAssociation ssm:DescribeAssociationExecutions",
 	"AWS::SSM::Document":                     "ssm:DescribeDocument",
@@ -190,10 +191,14 @@ func (b *Builder) addTemplateURL(key resource.Key, url string) {
 func (b *Builder) addStack(key resource.Key, text func(string) string, template []byte) {
 	for _, name := range []string{b.pattern(key, text("StackName")), "konverge-plan-*"} {
 		b.allowCloudFormation("arn:*:cloudformation:*:*:stack/"+name+"/*", `DescribeStacks DescribeStackEvents ListStackResources GetTemplate
-			CreateChangeSet DescribeChangeSet ListChangeSets ExecuteChangeSet DeleteChangeSet DeleteStack ContinueUpdateRollback
+			CreateChangeSet DescribeChangeSet DescribeEvents ListChangeSets ExecuteChangeSet DeleteChangeSet DeleteStack ContinueUpdateRollback
 			GetStackPolicy SetStackPolicy UpdateTerminationProtection DetectStackDrift DetectStackResourceDrift DescribeStackResourceDrifts`)
 	}
-	b.allowCloudFormation("*", "BatchDescribeTypeConfigurations")
+	b.allowCloudFormation("*", "BatchDescribeTypeConfigurations ListImports")
+	// A drift check reads the values of SSM-typed parameters, even if the stack has a role of its own.
+	if bytes.Contains(template, []byte("AWS::SSM::Parameter::Value<")) {
+		b.grant("*", "ssm:GetParameters")
+	}
 	b.addTemplate(key, text, template)
 }
 

@@ -35,11 +35,12 @@ func (s *Screen) Plan(lines []Line) {
 }
 
 var (
-	added    = Green.Of("+")
-	removed  = Red.Of("-")
-	modified = Yellow.Of("~")
-	replaced = Alarm.Of("-/+")
-	noted    = Faint.Of("#")
+	added     = Green.Of("+")
+	removed   = Red.Of("-")
+	modified  = Yellow.Of("~")
+	replaced  = Alarm.Of("-/+")
+	forgotten = Yellow.Of(".")
+	noted     = Faint.Of("#")
 )
 
 // marks are those of CloudFormation's words for a change. Any other is a modification.
@@ -53,7 +54,7 @@ var actionLooks = map[resource.Action]look{
 	resource.ActionUpdate:  {modified, Plain.Of("will be updated")},
 	resource.ActionReplace: {replaced, Alarm.Of("will be REPLACED")},
 	resource.ActionDelete:  {removed, Alarm.Of("will be DELETED")},
-	resource.ActionAbandon: {Yellow.Of("."), Plain.Of("will be forgotten, and left in AWS")},
+	resource.ActionAbandon: {forgotten, Plain.Of("will be forgotten, and left in AWS")},
 	resource.ActionAdopt:   {Cyan.Of("<="), Plain.Of("will be adopted")},
 	resource.ActionRename:  {Cyan.Of("->"), Plain.Of("will be renamed, with no write to AWS")},
 }
@@ -66,7 +67,7 @@ func Stalls(f api.Forecast) bool {
 
 // Quiet reports whether there is nothing to say of a resource.
 func Quiet(f api.Forecast) bool {
-	return f.Action == resource.ActionNone && len(Holds(f)) == 0 && len(f.Notes) == 0
+	return f.Action == resource.ActionNone && len(Holds(f)) == 0 && len(f.Notes)+len(f.Warnings) == 0
 }
 
 // Holds is all that a change would wait for, one cause a line.
@@ -113,27 +114,48 @@ func Forecast(f api.Forecast) []Line {
 	for _, part := range f.Parts {
 		lines = append(lines, partLines(part)...)
 	}
+	for _, warning := range f.Warnings {
+		lines = append(lines, Line{1, Yellow.Of("!"), []Span{Yellow.Of("warning"), Plain.Of(": " + warning)}})
+	}
 	for _, note := range f.Notes {
 		lines = append(lines, Line{1, noted, []Span{Faint.Of(note)}})
 	}
 	return lines
 }
 
-// Replaces reports whether a stack's resource is, or may be, replaced.
-func Replaces(part resource.PartChange) bool {
-	return part.Replacement == "True" || part.Replacement == "Conditional"
+// fate is what a plan does to a stack's resource or a StackSet's instance, where something may be lost.
+type fate struct {
+	// heading follows the part's name in its own line, and summary in the list of losses.
+	heading, mark Span
+	summary       string
+}
+
+// fateOf has no summary for a part that loses nothing. CloudFormation's older replies call an Add a replacement.
+func fateOf(part resource.PartChange) fate {
+	old := map[string]string{"ReplaceAndRetain": ", and the old one left in AWS", "ReplaceAndSnapshot": ", after a snapshot"}[part.PolicyAction]
+	switch {
+	case part.Action == "Add":
+	case part.Replacement == "True":
+		return fate{Alarm.Of(" will be REPLACED" + old), replaced, "is replaced" + old}
+	case part.Replacement == "Conditional":
+		return fate{Alarm.Of(" may be REPLACED" + old), replaced, "may be replaced" + old}
+	case part.Action != "Remove":
+	case part.PolicyAction == "Retain":
+		return fate{Yellow.Of(" will be let go, and left in AWS"), forgotten, "is let go, and left in AWS"}
+	case part.PolicyAction == "Snapshot":
+		return fate{Alarm.Of(" will be DELETED, after a snapshot"), removed, "is deleted, after a snapshot"}
+	default:
+		return fate{Alarm.Of(" will be DELETED"), removed, "is deleted"}
+	}
+	return fate{}
 }
 
 func partLines(part resource.PartChange) []Line {
 	first := Line{1, cmp.Or(marks[part.Action], modified), []Span{Bold.Of(part.Name)}}
 	facts := labelled("", part.Type, "", part.Action, "id ", part.PhysicalID, "replacement ", part.Replacement, "policy ", part.PolicyAction, "drift ", part.DriftStatus)
-	switch {
-	case part.Replacement == "True":
-		first.Mark, first.Spans = replaced, append(first.Spans, Alarm.Of(" will be REPLACED"))
-	case Replaces(part):
-		first.Mark, first.Spans = replaced, append(first.Spans, Alarm.Of(" may be REPLACED"))
-	case part.Action == "Remove":
-		first.Spans = append(first.Spans, Alarm.Of(" will be REMOVED"))
+	if fate := fateOf(part); fate.summary != "" {
+		first.Mark = fate.mark
+		first.Spans = append(first.Spans, fate.heading)
 	}
 	first.Spans = append(first.Spans, Faint.Of("  ("+facts+")"))
 	return append([]Line{first}, Differences(2, part.Differences)...)

@@ -77,14 +77,14 @@ func TestAPlanShowsEveryField(t *testing.T) {
 	NewPlanDocument(nil, []api.Forecast{stackForecast("")}).Text(NewScreen(&out, env()))
 	want := `  ~ CloudFormationStack/db will be updated, which is DESTRUCTIVE  (db.yaml)
       ! needs approval: why
-    -/+ Net/Db will be REPLACED  (AWS::RDS::DBInstance, Modify, id db-1, replacement True, policy ReplaceAndSnapshot, drift MODIFIED)
+    -/+ Net/Db will be REPLACED, after a snapshot  (AWS::RDS::DBInstance, Modify, id db-1, replacement True, policy ReplaceAndSnapshot, drift MODIFIED)
           ~ /Engine: "mysql" -> (known after apply)  # FORCES REPLACEMENT
               # SyncWithActual, attribute Properties, name Kind, before from ACTUAL_STATE, after from TEMPLATE
               # drifted: actual maria, last deployed aurora, detected 1970-01-01T00:00:00Z
       # note
 
 Plan: 0 to create, 1 to update, 0 to replace, 0 to delete, 1 to approve.
-Destructive: Net/Db in CloudFormationStack/db is replaced
+Destructive: Net/Db in CloudFormationStack/db is replaced, after a snapshot
 `
 	if out.String() != want {
 		t.Fatalf("got\n%s", out.String())

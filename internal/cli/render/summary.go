@@ -110,13 +110,8 @@ func (d PlanDocument) losses() []string {
 			continue
 		}
 		for _, part := range f.Parts {
-			switch name := part.Name + " in " + Name(f.Key); {
-			case part.Replacement == "True":
-				lost = append(lost, name+" is replaced")
-			case Replaces(part):
-				lost = append(lost, name+" may be replaced")
-			case part.Action == "Remove":
-				lost = append(lost, name+" is removed")
+			if summary := fateOf(part).summary; summary != "" {
+				lost = append(lost, part.Name+" in "+Name(f.Key)+" "+summary)
 			}
 		}
 		if f.Destructive && len(lost) == before {

@@ -63,7 +63,11 @@ func (c changeSet) Observe(ctx context.Context, want driver.Desired, object reso
 		seen.Offer = &driver.Change{Plan: plan, Request: resource.Request{Action: actionExecute}}
 	case types.ChangeSetStatusFailed:
 		if !stack.NoChanges(set) {
-			seen.Unready = resource.Block(resource.Error, "the change set failed: %s", aws.ToString(set.StatusReason))
+			why, err := stack.WhyFailed(ctx, c.Subject, set)
+			if err != nil {
+				return seen, err
+			}
+			seen.Unready = resource.Block(resource.Error, "the change set failed: %s", why)
 		}
 	default:
 		seen.Unready = resource.Block(resource.Creating, "the change set is %s", set.Status).After(2 * time.Second)

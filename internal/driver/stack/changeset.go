@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"konverge/internal/awserr"
 	"konverge/internal/driver"
+	"konverge/internal/driver/template"
 	"konverge/internal/resource"
 )
 
@@ -70,16 +72,28 @@ func (s *session) changeSetInput(ctx context.Context, model resource.Fields, c c
 	if err != nil {
 		return nil, driver.NotSent(err)
 	}
-	source, err := s.templates.Deliver(ctx, model, c.Template, name)
+	if err := refuseMangledTags(c); err != nil {
+		return nil, err
+	}
+	keepTemplate, err := s.repeatsTemplate(ctx, model, c)
 	if err != nil {
 		return nil, err
+	}
+	var source template.Input
+	if !keepTemplate {
+		if source, err = s.templates.Deliver(ctx, model, c.Template, name); err != nil {
+			return nil, err
+		}
 	}
 	in := &cloudformation.CreateChangeSetInput{
 		StackName: &wanted.StackName, ChangeSetName: &name, ChangeSetType: types.ChangeSetTypeUpdate, Description: new("konverge: " + s.Key.String()),
 		TemplateBody: source.Body, TemplateURL: source.URL, Capabilities: wanted.Capabilities, RoleARN: wanted.RoleARN,
 		NotificationARNs: wanted.NotificationARNs, RollbackConfiguration: wanted.RollbackConfiguration,
-		IncludeNestedStacks: aws.Bool(true), ImportExistingResources: wanted.ImportExistingResources,
+		IncludeNestedStacks: aws.Bool(!c.Flat), ImportExistingResources: wanted.ImportExistingResources,
 		Tags: []types.Tag{}, // CloudFormation keeps what is omitted, and removes what is sent empty.
+	}
+	if keepTemplate {
+		in.UsePreviousTemplate = aws.Bool(true)
 	}
 	if c.Create {
 		in.ChangeSetType = types.ChangeSetTypeCreate
@@ -102,6 +116,9 @@ func (s *session) changeSetInput(ctx context.Context, model resource.Fields, c c
 	maps.Copy(tags, c.KeepTags)
 	for _, key := range sortedKeys(tags) {
 		in.Tags = append(in.Tags, types.Tag{Key: &key, Value: new(tags[key])})
+	}
+	if c.OmitTags {
+		in.Tags = nil
 	}
 	for _, key := range c.KeepParameters {
 		in.Parameters = append(in.Parameters, types.Parameter{ParameterKey: &key, UsePreviousValue: aws.Bool(true)})
@@ -151,6 +168,12 @@ func (s *session) propose(ctx context.Context, op *resource.Operation, c call) (
 		return s.review(ctx, op, c, nil)
 	case overtaken(err):
 		return retrySoon(awserr.Message(err), nil), nil
+	case invalid(err, nestingFaults...):
+		flatten, readErr := s.mayFlatten(ctx, c, op.Applying.Model)
+		if flatten || readErr != nil {
+			why := s.quote(ctx, new(awserr.Message(err)), s.masker(op.Applying.Model))
+			return driver.Progress{Next: new(c.flattened(why).request(actionPropose))}, readErr
+		}
 	case invalid(err, "S3 error", "cannot be assumed"):
 		return driver.Progress{}, &driver.Refusal{Failure: &resource.Failure{Reason: resource.Error, Message: awserr.Message(err), Retry: resource.RetrySlowly}}
 	}
@@ -234,17 +257,35 @@ func (s *session) pollChangeSet(ctx context.Context, op *resource.Operation, c c
 	case set.empty() || set.Status == types.ChangeSetStatusCreateComplete && set.ExecutionStatus == types.ExecutionStatusAvailable:
 		return s.review(ctx, op, c, set)
 	case set.Status == types.ChangeSetStatusFailed:
-		message := "the change set failed: " + s.quote(ctx, set.StatusReason, s.masker(op.Applying.Model, set.Parameters))
-		return driver.Progress{Failure: &resource.Failure{Reason: resource.Error, Message: message, Retry: resource.RetryNever}, Next: discard(id)}, nil
+		return s.rejected(ctx, op, c, set)
 	case strings.HasPrefix(string(set.ExecutionStatus), "EXECUTE_"):
 		return retrySoon("the change set was executed outside konverge", nil), nil
 	}
 	return retrySoon("the stack has changed since the change set was made", discard(id)), nil
 }
 
+// rejected deletes a change set that failed, and either ends the operation or proposes it without nested ones.
+func (s *session) rejected(ctx context.Context, op *resource.Operation, c call, set *changeSet) (driver.Progress, error) {
+	why, err := s.rejection(ctx, set, op.Applying.Model)
+	if err != nil {
+		return driver.Progress{}, err
+	}
+	flatten, err := s.flattens(ctx, c, op.Applying.Model, why)
+	if err != nil {
+		return driver.Progress{}, err
+	}
+	if flatten {
+		c.StackID = op.Object.Identifier // A create has made its empty stack by now.
+		c.ChangeSetID = op.Call.Handle
+		return driver.Progress{Next: new(c.flattened(why.message).request(actionFlatten))}, nil
+	}
+	failure := &resource.Failure{Reason: resource.Error, Message: "the change set failed: " + why.message, Retry: resource.RetryNever}
+	return driver.Progress{Failure: failure, Next: discard(op.Call.Handle)}, nil
+}
+
 // review puts a change set up for approval. set is nil if CloudFormation refused to make an empty one.
 func (s *session) review(ctx context.Context, op *resource.Operation, c call, set *changeSet) (driver.Progress, error) {
-	next := call{StackID: op.Object.Identifier, RevertDrift: c.RevertDrift}
+	next := call{StackID: op.Object.Identifier, RevertDrift: c.RevertDrift, Refresh: c.Refresh}
 	var undo *resource.Request
 	if set != nil {
 		next.ChangeSetID, next.NoEcho = aws.ToString(set.ChangeSetId), sortedKeys(newMasker(set.Parameters).parameters)
@@ -262,7 +303,10 @@ func (s *session) review(ctx context.Context, op *resource.Operation, c call, se
 		}
 		next.DisableRollback, next.Memo = halted(live), memo(lastUpdate(live))
 	}
-	plan, todo, err := s.plan(ctx, live, set, op.Applying.Model)
+	plan, todo, err := s.plan(ctx, live, set, op.Applying.Model, c)
+	if mangled, refused := errors.AsType[*mangledError](err); refused {
+		return driver.Progress{Failure: &resource.Failure{Reason: resource.Error, Message: mangled.Error(), Retry: resource.RetryNever}, Next: undo}, nil
+	}
 	if err != nil {
 		return driver.Progress{}, err
 	}

@@ -55,9 +55,16 @@ func (s *session) observeDrift(ctx context.Context, seen *driver.Observation, li
 		}
 		differences, next.RevertDrift = append(differences, drifted...), len(drifted) > 0 && !updatedByHand
 	}
+	stale, err := s.staleParameters(ctx, seen, live, wanted, want.Model)
+	if err != nil {
+		return err
+	}
+	onlyStale := len(differences) == 0
+	differences = slices.Concat(stale, differences)
+	next.Refresh = len(stale) > 0 && !updatedByHand
 	if len(differences) > 0 {
 		seen.Change = provisional(resource.ActionUpdate, next)
-		seen.Change.BestEffort = next.RevertDrift
+		seen.Change.BestEffort = next.RevertDrift || onlyStale
 		seen.Change.Plan.Differences = differences[:min(len(differences), maxDrift)]
 		seen.Change.Plan, err = s.Shorten.Plan(ctx, seen.Change.Plan)
 		if err != nil {
@@ -92,7 +99,7 @@ func (s *session) visibleEdits(live *types.Stack, wanted spec, model resource.Fi
 		ignored := slices.ContainsFunc(s.ignored, func(path schema.Path) bool {
 			return strings.EqualFold(path[0], field) && (len(path) == 1 || path[1] == key)
 		})
-		if d.Change != "Remove" && !ignored {
+		if d.Change != "Remove" && !ignored && !s.misread(d, model) {
 			found = append(found, d)
 		}
 	}

@@ -13,9 +13,11 @@ import (
 
 // PlanOf describes a change set that this driver did not make, from its first page.
 func PlanOf(ctx context.Context, subject *driver.Subject, first *cloudformation.DescribeChangeSetOutput) (resource.Plan, error) {
-	s := &session{Driver: &Driver{}, Subject: subject, client: cloudformation.NewFromConfig(subject.AWS)}
+	s := foreignSession(subject)
 	plan := resource.Plan{Action: resource.ActionUpdate, Notes: []string{"executes the change set on stack " + aws.ToString(first.StackName)}}
-	if err := s.addParts(ctx, &plan, &changeSet{first}, "", newMasker(first.Parameters), true); err != nil {
+	// Nothing says which release first showed this change set for approval.
+	reader := &partReader{session: s, plan: &plan, wording: firstEdition}
+	if err := reader.add(ctx, &changeSet{first}, "", newMasker(first.Parameters), true); err != nil {
 		return plan, err
 	}
 	plan.Destructive = plan.Destructive || slices.ContainsFunc(plan.Parts, driver.Destroys)
@@ -24,3 +26,13 @@ func PlanOf(ctx context.Context, subject *driver.Subject, first *cloudformation.
 
 // NoChanges reports whether a change set failed only for having nothing to do.
 func NoChanges(set *cloudformation.DescribeChangeSetOutput) bool { return (&changeSet{set}).empty() }
+
+// WhyFailed is why a change set that this driver did not make has failed.
+func WhyFailed(ctx context.Context, subject *driver.Subject, set *cloudformation.DescribeChangeSetOutput) (string, error) {
+	why, err := foreignSession(subject).rejection(ctx, &changeSet{set}, nil)
+	return why.message, err
+}
+
+func foreignSession(subject *driver.Subject) *session {
+	return &session{Driver: &Driver{}, Subject: subject, client: cloudformation.NewFromConfig(subject.AWS)}
+}

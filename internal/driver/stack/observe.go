@@ -3,15 +3,12 @@ package stack
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"konverge/internal/awserr"
 	"konverge/internal/driver"
 	"konverge/internal/driver/template"
 	"konverge/internal/resource"
@@ -36,6 +33,7 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 	if seen.Status, err = s.status(ctx, live, want.Model); err != nil {
 		return seen, err
 	}
+	s.recallLeftovers(seen.Status, live)
 	unchanged := s.Unchanged(want)
 	// A first create that rolled back, or the failed attempt to clear it away.
 	stillborn := status == types.StackStatusRollbackComplete || status == types.StackStatusRollbackFailed ||
@@ -53,7 +51,7 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 			Differences: []resource.Difference{{Path: "stackName", Change: "Modify", Found: name, Wanted: want.Identifier, Recreation: "Always"}},
 		}}
 	case status == types.StackStatusReviewInProgress:
-		seen.Change = provisional(resource.ActionCreate, call{Create: true, StackID: object.Identifier, Template: s.pin})
+		seen.Change = provisional(resource.ActionCreate, call{Edition: fullEdition, Create: true, StackID: object.Identifier, Template: s.pin})
 	case status == types.StackStatusUpdateRollbackFailed && s.Remedy.ContinueRollback:
 		seen.Change = s.continueRollback(live, want)
 	case !deployed(status) && (!halted(live) || unchanged):
@@ -96,7 +94,7 @@ func provisional(action resource.Action, first call) *driver.Change {
 
 // update is the call that proposes a spec, and keeps what is left to others.
 func (s *session) update(live *types.Stack, want driver.Desired) call {
-	next := call{StackID: aws.ToString(live.StackId), Template: s.pin, KeepTags: map[string]string{}}
+	next := call{Edition: fullEdition, StackID: aws.ToString(live.StackId), Template: s.pin, KeepTags: map[string]string{}}
 	declared, _ := want.Model["Tags"].(resource.Fields)
 	for key, value := range tagMap(live.Tags) {
 		foreign := declared[key] == nil && !s.sentBefore("Tags", key) && !strings.HasPrefix(key, "aws:")
@@ -110,6 +108,7 @@ func (s *session) update(live *types.Stack, want driver.Desired) call {
 			next.KeepParameters = append(next.KeepParameters, name)
 		}
 	}
+	s.keepUnreadable(&next, live, want)
 	return next
 }
 
@@ -126,7 +125,7 @@ func (s *session) continueRollback(live *types.Stack, want driver.Desired) *driv
 
 // Create implements driver.Session.
 func (s *session) Create(context.Context, driver.Desired) (driver.Change, error) {
-	return *provisional(resource.ActionCreate, call{Create: true, Template: s.pin}), nil
+	return *provisional(resource.ActionCreate, call{Edition: fullEdition, Create: true, Template: s.pin}), nil
 }
 
 // Delete implements driver.Session.
@@ -145,56 +144,10 @@ func (s *session) Delete(ctx context.Context, object resource.Object) (*driver.C
 	case status == types.StackStatusDeleteFailed:
 		next.Resources = s.Remedy.Retain
 	}
-	parts, err := s.removals(ctx, live, next.Resources)
-	if err != nil {
-		return nil, err
-	}
-	plan := resource.Plan{Action: resource.ActionDelete, Destructive: true, Parts: parts}
-	return &driver.Change{Plan: plan, Request: next.request(actionDelete)}, nil
-}
-
-// removals are the resources that a stack's delete takes out of it. spared are those that the call itself retains.
-func (s *session) removals(ctx context.Context, live *types.Stack, spared []string) ([]resource.PartChange, error) {
-	var parts []resource.PartChange
 	hidden := s.masker(nil, live.Parameters)
-	pages := cloudformation.NewListStackResourcesPaginator(s.client, &cloudformation.ListStackResourcesInput{StackName: live.StackId})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, member := range page.StackResourceSummaries {
-			if member.ResourceStatus != types.ResourceStatusDeleteComplete {
-				parts = append(parts, resource.PartChange{
-					Name: aws.ToString(member.LogicalResourceId), Type: aws.ToString(member.ResourceType),
-					PhysicalID: s.whole(ctx, member.PhysicalResourceId, hidden), Action: "Remove",
-				})
-			}
-		}
-	}
-	if len(parts) == 0 {
-		return nil, nil
-	}
-	retained, err := s.retainedByTemplate(ctx, live)
-	if err != nil {
+	plan := resource.Plan{Action: resource.ActionDelete, Destructive: true, Warnings: s.exportWarnings(ctx, live, hidden)}
+	if err := s.addRemovals(ctx, &plan, object.Identifier, "", next.Resources, hidden); err != nil {
 		return nil, err
 	}
-	for i, part := range parts {
-		if retained[part.Name] || slices.Contains(spared, part.Name) {
-			parts[i].PolicyAction = "Retain"
-		}
-	}
-	return parts, nil
-}
-
-// retainedByTemplate is empty if AWS will not give the template. The plan then shows every resource as deleted.
-func (s *session) retainedByTemplate(ctx context.Context, live *types.Stack) (map[string]bool, error) {
-	out, err := s.client.GetTemplate(ctx, &cloudformation.GetTemplateInput{StackName: live.StackId, TemplateStage: types.TemplateStageProcessed})
-	if awserr.Is(err, "ValidationError", "AccessDenied", "AccessDeniedException") {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return template.Retained([]byte(aws.ToString(out.TemplateBody))), nil
+	return &driver.Change{Plan: plan, Request: next.request(actionDelete)}, nil
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // plan describes a finished change set, and what must be set besides. live is nil for a create.
-func (s *session) plan(ctx context.Context, live *types.Stack, set *changeSet, model resource.Fields) (resource.Plan, pending, error) {
+func (s *session) plan(ctx context.Context, live *types.Stack, set *changeSet, model resource.Fields, c call) (resource.Plan, pending, error) {
 	plan := resource.Plan{Action: resource.ActionCreate}
 	wanted, err := s.reveal(ctx, model)
 	if err != nil {
@@ -49,8 +49,17 @@ func (s *session) plan(ctx context.Context, live *types.Stack, set *changeSet, m
 		}
 	}
 	plan.Differences = append(s.stackDifferences(live, set, wanted, model, hidden), settings.differences...)
-	if err := s.addParts(ctx, &plan, set, "", hidden, live != nil); err != nil {
+	if live != nil && c.Edition >= fullEdition {
+		plan.Differences = slices.DeleteFunc(plan.Differences, func(d resource.Difference) bool { return s.misread(d, model) })
+		plan.Differences = append(plan.Differences, resolvedDifferences(live.Parameters, set.Parameters, hidden)...)
+	}
+	reader := &partReader{session: s, plan: &plan, wording: c.Edition, refusesMangling: s.adopted(c.StackID)}
+	if err := reader.add(ctx, set, "", hidden, live != nil); err != nil {
 		return plan, todo, err
+	}
+	if c.Flat && slices.ContainsFunc(plan.Parts, isNestedStack) {
+		plan.Destructive = plan.Destructive || live != nil
+		plan.Warnings = append(plan.Warnings, "CloudFormation refused to look inside the nested stacks: "+c.FlatBecause)
 	}
 	if len(plan.Parts) == 0 {
 		plan.Notes = append(plan.Notes, "no resource changes; the stack's outputs or settings do")
@@ -60,53 +69,74 @@ func (s *session) plan(ctx context.Context, live *types.Stack, set *changeSet, m
 	return plan, todo, err
 }
 
-// addParts adds every page of a change set, and the change sets nested in it.
-func (s *session) addParts(ctx context.Context, plan *resource.Plan, set *changeSet, prefix string, hidden *masker, existed bool) error {
+func isNestedStack(part resource.PartChange) bool { return part.Type == stackType }
+
+// partReader adds the changes of change sets to one plan.
+type partReader struct {
+	*session
+	plan    *resource.Plan
+	wording edition
+	// refusesMangling is set for a stack whose spec may have been made from a read of it.
+	refusesMangling bool
+}
+
+// add adds a change set, and the change sets nested in it.
+func (r *partReader) add(ctx context.Context, set *changeSet, prefix string, hidden *masker, existed bool) error {
 	templates := []*cloudformation.GetTemplateInput{{StackName: set.StackId, ChangeSetName: set.ChangeSetId}}
 	if existed {
 		templates = append(templates, &cloudformation.GetTemplateInput{StackName: set.StackId})
 	}
-	if err := s.trace(ctx, hidden, templates...); err != nil {
+	if err := r.trace(ctx, hidden, templates...); err != nil {
 		return err
 	}
-	changes := set.Changes
-	for token := set.NextToken; token != nil; {
-		page, err := s.client.DescribeChangeSet(ctx, &cloudformation.DescribeChangeSetInput{ChangeSetName: set.ChangeSetId, IncludePropertyValues: aws.Bool(true), NextToken: token})
+	changes, err := r.changes(ctx, set, r.wording)
+	if err != nil {
+		return err
+	}
+	r.plan.Warnings = append(r.plan.Warnings, r.warnings(ctx, set, prefix, hidden)...)
+	for _, c := range changes {
+		part := r.partOf(ctx, &c, hidden)
+		part.Name = prefix + part.Name
+		if path := mangledProperty(c); path != "" && r.refusesMangling {
+			return &mangledError{part.Name, path}
+		}
+		r.plan.Parts = append(r.plan.Parts, part)
+		switch {
+		case !isNestedStack(part):
+		case c.Action != types.ChangeActionRemove:
+			err = r.addNested(ctx, c, part.Name, hidden)
+		case r.wording >= fullEdition:
+			err = r.addInnerRemovals(ctx, r.plan, part, aws.ToString(c.PhysicalResourceId), hidden)
+		}
 		if err != nil {
 			return err
 		}
-		changes, token = append(changes, page.Changes...), page.NextToken
-	}
-	for _, change := range changes {
-		c := change.ResourceChange
-		if c == nil {
-			continue
-		}
-		part := s.partOf(ctx, c, hidden)
-		part.Name = prefix + part.Name
-		plan.Parts = append(plan.Parts, part)
-		if part.Type != stackType || c.Action == types.ChangeActionRemove {
-			continue
-		}
-		var inner *changeSet
-		if c.ChangeSetId != nil {
-			var err error
-			if inner, err = s.changeSet(ctx, *c.ChangeSetId, nil); err != nil {
-				return err
-			}
-		}
-		switch added := c.Action == types.ChangeActionAdd; {
-		case inner != nil && inner.empty():
-		case inner == nil || inner.Status != types.ChangeSetStatusCreateComplete:
-			plan.Destructive = plan.Destructive || !added
-			plan.Notes = append(plan.Notes, "CloudFormation does not show what changes inside "+part.Name)
-		default:
-			if err := s.addParts(ctx, plan, inner, part.Name+"/", hidden.nested(aws.ToString(c.LogicalResourceId), inner.Parameters), !added); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
+}
+
+// addNested adds what changes inside a nested stack that stays.
+func (r *partReader) addNested(ctx context.Context, c types.ResourceChange, name string, hidden *masker) (err error) {
+	var inner *changeSet
+	if c.ChangeSetId != nil {
+		if inner, err = r.changeSet(ctx, *c.ChangeSetId, nil); err != nil {
+			return err
+		}
+	}
+	added := c.Action == types.ChangeActionAdd
+	switch {
+	case inner != nil && inner.empty():
+		return nil
+	case inner == nil || inner.Status != types.ChangeSetStatusCreateComplete:
+		r.plan.Destructive = r.plan.Destructive || !added
+		r.plan.Notes = append(r.plan.Notes, "CloudFormation does not show what changes inside "+name)
+		return nil
+	}
+	return r.add(ctx, inner, name+"/", hidden.nested(aws.ToString(c.LogicalResourceId), inner.Parameters), !added)
+}
+
+func pathOf(t *types.ResourceTargetDefinition) string {
+	return cmp.Or(aws.ToString(t.Path), strings.TrimSuffix("/"+string(t.Attribute)+"/"+aws.ToString(t.Name), "/"))
 }
 
 func (s *session) partOf(ctx context.Context, c *types.ResourceChange, hidden *masker) resource.PartChange {
@@ -120,7 +150,7 @@ func (s *session) partOf(ctx context.Context, c *types.ResourceChange, hidden *m
 			continue
 		}
 		d := resource.Difference{
-			Path:   cmp.Or(aws.ToString(t.Path), strings.TrimSuffix("/"+string(t.Attribute)+"/"+aws.ToString(t.Name), "/")),
+			Path:   pathOf(t),
 			Change: cmp.Or(string(t.AttributeChangeType), "Modify"), Found: shown(t.BeforeValue), Wanted: shown(t.AfterValue),
 			Recreation: string(t.RequiresRecreation), Attribute: string(t.Attribute), Name: aws.ToString(t.Name),
 			FoundFrom: string(t.BeforeValueFrom), WantedFrom: string(t.AfterValueFrom),

@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -43,10 +44,16 @@ func (s *session) Poll(ctx context.Context, op *resource.Operation) (driver.Prog
 		live.Parameters = append(live.Parameters, types.Parameter{ParameterKey: &name, ParameterValue: new(template.NoEcho)})
 	}
 	progress, err := s.follow(ctx, op, c, live)
-	if err == nil {
-		progress.Fields, err = s.status(ctx, live, op.Applying.Model)
+	if err != nil {
+		return driver.Progress{}, err
 	}
-	return progress, err
+	fields, err := s.status(ctx, live, op.Applying.Model)
+	if err != nil {
+		return driver.Progress{}, err
+	}
+	maps.Copy(fields, progress.Fields)
+	progress.Fields = fields
+	return progress, nil
 }
 
 // follow judges a call by its own events. The stack's status may be that of an
@@ -73,8 +80,13 @@ func (s *session) follow(ctx context.Context, op *resource.Operation, c call, li
 			ours.overtaken = live.ChangeSetId != nil && *live.ChangeSetId != c.ChangeSetID
 		}
 	}
+	untraced := ours.events == nil && s.now().Sub(op.Call.SavedAt) > readLag
+	// A delete that is cancelled gives the stack its old status back, and may leave no event with our token.
+	cancelled := ours.end == live.StackStatus && deployed(ours.end) || untraced && exportInUse(live)
 	switch {
-	case ours.events == nil && s.now().Sub(op.Call.SavedAt) > readLag:
+	case op.Call.Action == actionDelete && cancelled:
+		return driver.Progress{Failure: s.cancelledDelete(ctx, live, op.Applying.Model)}, nil
+	case untraced:
 		return retrySoon(fmt.Sprintf("CloudFormation did not start %s, and the stack is %s", op.Call.Action, live.StackStatus), op.Call.Undo), nil
 	case ours.end == "" || ours.end != live.StackStatus && !ours.overtaken:
 		return running, nil
@@ -86,11 +98,14 @@ func (s *session) follow(ctx context.Context, op *resource.Operation, c call, li
 		c.Memo = memo(op.Call.SavedAt) // It differs from the stack's, so the later update shows as drift.
 	}
 	if op.Call.Action == actionExecute && succeeded(ours.end) {
-		return c.next(), nil
+		left, err := s.leftovers(ctx, ours.events, "", s.masker(op.Applying.Model, live.Parameters))
+		progress := c.next()
+		progress.Fields = leftoverFields(left)
+		return progress, err
 	}
 	failure, err := s.explain(ctx, live, ours.end, ours.events, op.Applying.Model)
 	progress := driver.Progress{Failure: failure}
-	if c.RevertDrift {
+	if c.RevertDrift || c.Refresh {
 		progress.Memo = c.Memo // A repair that rolled back is no update by hand.
 	}
 	return progress, err
@@ -119,6 +134,15 @@ func (s *session) explain(ctx context.Context, live *types.Stack, end types.Stac
 		ids = append(ids, one.id)
 		if one != *first && len(message) < enough {
 			message += "; then " + s.describeFailure(ctx, one, hidden)
+		}
+	}
+	if end == types.StackStatusUpdateRollbackComplete {
+		left, err := s.leftovers(ctx, events, "", hidden)
+		if err != nil {
+			return nil, err
+		}
+		if len(left) > 0 {
+			message += "; " + describeLeftovers(left)
 		}
 	}
 	var blocker resource.Blocker

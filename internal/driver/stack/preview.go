@@ -34,7 +34,7 @@ type trial struct {
 
 // Preview implements driver.Previewer.
 func (s *session) Preview(ctx context.Context, want driver.Desired, object *resource.Object, id string, wait func(time.Duration) error) (resource.Plan, error) {
-	t := &trial{session: s, proposal: call{Create: true}, name: previewPrefix + id, stackName: want.Identifier, wait: wait}
+	t := &trial{session: s, proposal: call{Edition: fullEdition, Create: true}, name: previewPrefix + id, stackName: want.Identifier, wait: wait}
 	var live *types.Stack
 	if object != nil {
 		seen, err := s.Observe(ctx, want, *object, false)
@@ -104,6 +104,8 @@ func (t *trial) run(ctx context.Context, live *types.Stack, model resource.Field
 	var set *changeSet
 	switch {
 	case invalid(err, noChangeWordings...):
+	case invalid(err, nestingFaults...):
+		return t.rejected(ctx, live, model, rejection{words: awserr.Message(err), message: t.quote(ctx, new(awserr.Message(err)), t.masker(model))})
 	case awserr.Is(err, "ValidationError", "InsufficientCapabilitiesException"):
 		return resource.Plan{}, resource.Block(resource.Error, "%s", awserr.Message(err))
 	case err != nil && !awserr.Is(err, "AlreadyExistsException"):
@@ -116,11 +118,31 @@ func (t *trial) run(ctx context.Context, live *types.Stack, model resource.Field
 			return resource.Plan{}, errors.New("the stack was deployed while it was being planned; plan again")
 		}
 		if set.Status != types.ChangeSetStatusCreateComplete && !set.empty() {
-			return resource.Plan{}, resource.Block(resource.Error, "the change set failed: %s", t.quote(ctx, set.StatusReason, t.masker(model, set.Parameters)))
+			why, err := t.rejection(ctx, set, model)
+			if err != nil {
+				return resource.Plan{}, err
+			}
+			return t.rejected(ctx, live, model, why)
 		}
 	}
-	plan, _, err := t.plan(ctx, live, set, model)
+	plan, _, err := t.plan(ctx, live, set, model, t.proposal)
+	if mangled, refused := errors.AsType[*mangledError](err); refused {
+		return resource.Plan{}, resource.Block(resource.Error, "%s", mangled)
+	}
 	return plan, err
+}
+
+// rejected does as a deployment would: it stalls, or tries again without nested change sets.
+func (t *trial) rejected(ctx context.Context, live *types.Stack, model resource.Fields, why rejection) (resource.Plan, error) {
+	flatten, err := t.flattens(ctx, t.proposal, model, why)
+	if err != nil {
+		return resource.Plan{}, err
+	}
+	if !flatten {
+		return resource.Plan{}, resource.Block(resource.Error, "the change set failed: %s", strings.ReplaceAll(why.message, t.name, t.stackName))
+	}
+	t.proposal = t.proposal.flattened(why.message)
+	return t.run(ctx, live, model)
 }
 
 // prepared waits for the change set. It is nil if there is none.

@@ -14,9 +14,11 @@ import (
 )
 
 const (
-	actionPropose  = "CreateChangeSet"
-	actionExecute  = "ExecuteChangeSet"
-	actionDiscard  = "DeleteChangeSet"
+	actionPropose = "CreateChangeSet"
+	actionExecute = "ExecuteChangeSet"
+	actionDiscard = "DeleteChangeSet"
+	// actionFlatten deletes a change set that was refused, and goes on to propose it without nested ones.
+	actionFlatten  = "DeleteRefusedChangeSet"
 	actionPolicy   = "SetStackPolicy"
 	actionProtect  = "UpdateTerminationProtection"
 	actionContinue = "ContinueUpdateRollback"
@@ -34,6 +36,15 @@ type call struct {
 	// KeepTags and KeepParameters are left to others.
 	KeepTags       map[string]string `json:"keepTags,omitempty"`
 	KeepParameters []string          `json:"keepParameters,omitempty"`
+	// OmitTags and MayKeepTemplate leave in place what AWS may not give back as it is.
+	OmitTags        bool `json:"omitTags,omitempty"`
+	MayKeepTemplate bool `json:"mayKeepTemplate,omitempty"`
+	// Flat asks for no nested change sets, and FlatBecause is how CloudFormation refused them.
+	Flat        bool   `json:"flat,omitempty"`
+	FlatBecause string `json:"flatBecause,omitempty"`
+	// Refresh is set for a repair that takes new values from Parameter Store.
+	Refresh bool    `json:"refresh,omitempty"`
+	Edition edition `json:"edition,omitempty"`
 
 	DisableRollback bool `json:"disableRollback,omitempty"`
 	// NoEcho names the change set's hidden parameters, which a stack that rolled back no longer lists.
@@ -94,6 +105,12 @@ func (s *session) Send(ctx context.Context, op *resource.Operation) (driver.Prog
 			return driver.Progress{}, err
 		}
 		return c.next(), nil
+	case actionFlatten:
+		if err := s.deleteChangeSet(ctx, c.ChangeSetID, once); err != nil {
+			return driver.Progress{}, err
+		}
+		c.ChangeSetID = ""
+		return driver.Progress{Next: new(c.request(actionPropose))}, nil
 	case actionPolicy, actionProtect:
 		return s.set(ctx, op, c)
 	case actionExecute:
