@@ -13,7 +13,7 @@ import (
 // The names then form a chain, and the object is with one of them. Trace follows the chain from a
 // new name to the object, and heirsOf follows it from the object to the new names.
 
-// maxChain bounds the names that Trace follows, and so ends a loop of them.
+// maxChain bounds the names that Trace follows.
 const maxChain = 20
 
 // Lineage is where a renamed-from leads.
@@ -22,8 +22,8 @@ type Lineage struct {
 	Holder *resource.Record
 	// Protection is what the names on the way, and the namespaces that are left, add to the holder's own.
 	resource.Protection
-	// Meant is set if the annotation names nothing. It is a resource that is about to be deleted, and that it resembles.
-	Meant resource.Key
+	// Missing is a name on the way that was never declared, and Meant the resource that it resembles, if any does.
+	Missing, Meant resource.Key
 }
 
 // Trace follows a record's unfinished rename.
@@ -31,18 +31,30 @@ func (g Gate) Trace(ctx context.Context, heir *resource.Record) (Lineage, error)
 	var lineage Lineage
 	rename := heir.UnfinishedRename()
 	next, renamedOn := rename.From, false
+	namer, goesInCircle := heir, false
 	var earlier *resource.Rename
+	visited, waysOut := []resource.Key{heir.Key}, slices.Clone(rename.Earlier)
 	for range maxChain {
-		if next == heir.Key || !heir.MayKnowOf(next) {
+		// A name was taken up again before it had the object. What it was first renamed from leads on.
+		for slices.Contains(visited, next) && len(waysOut) > 0 && !renamedOn {
+			earlier, waysOut = &waysOut[len(waysOut)-1], waysOut[:len(waysOut)-1]
+			next = earlier.From
+			goesInCircle = true
+		}
+		if slices.Contains(visited, next) || !heir.MayKnowOf(next) {
 			break
 		}
+		visited = append(visited, next)
 		r, err := g.Facts.Record(ctx, next)
 		if err != nil {
 			return Lineage{}, err
 		}
+		if r.Generation == 0 && goesInCircle && len(waysOut) > 0 {
+			continue // That annotation was a slip, and has been corrected.
+		}
 		if r.Generation == 0 {
-			meant, err := g.meantBy(ctx, heir)
-			return Lineage{Meant: meant}, err
+			meant, err := g.meantBy(ctx, namer)
+			return Lineage{Missing: next, Meant: meant}, err
 		}
 		// An earlier name cannot have meant what was declared after it. And what a finished rename
 		// led to is not up for taking while it is declared: the annotation was only copied from it.
@@ -62,7 +74,8 @@ func (g Gate) Trace(ctx context.Context, heir *resource.Record) (Lineage, error)
 		case r.RenamedTo != resource.Key{}:
 			next, renamedOn, earlier = r.RenamedTo, true, nil
 		case passesOn:
-			next = earlier.From
+			namer, next = r, earlier.From
+			waysOut = slices.Concat(waysOut, earlier.Earlier)
 		default:
 			return Lineage{}, nil
 		}
@@ -127,7 +140,13 @@ func (g Gate) heirsOf(ctx context.Context, r *resource.Record) ([]*resource.Reco
 // renameMeans reports whether an heir's rename, from a name that leads to r, is about r.
 func renameMeans(heir *resource.Record, name resource.Key, r *resource.Record) bool {
 	rename := heir.UnfinishedRename()
-	if rename == nil || rename.From != name || !heir.MayKnowOf(r.Key) {
+	if rename == nil || !heir.MayKnowOf(r.Key) {
+		return false
+	}
+	if i := slices.IndexFunc(rename.Earlier, func(earlier resource.Rename) bool { return earlier.From == name }); i >= 0 {
+		rename = &rename.Earlier[i]
+	}
+	if rename.From != name {
 		return false
 	}
 	// An annotation that was left in place says nothing of a later resource of the same name.
@@ -144,6 +163,16 @@ func (g Gate) renamesByTarget(ctx context.Context, typeName string) (map[resourc
 	namedBy := map[resource.Key][]resource.Key{}
 	for _, heir := range slices.SortedFunc(maps.Keys(renames), resource.Key.Compare) {
 		namedBy[renames[heir]] = append(namedBy[renames[heir]], heir)
+		if !leadsTo(renames, heir, heir) {
+			continue
+		}
+		r, err := g.Facts.Record(ctx, heir)
+		if err != nil {
+			return nil, err
+		}
+		for _, earlier := range cmp.Or(r.Rename, &resource.Rename{}).Earlier {
+			namedBy[earlier.From] = append(namedBy[earlier.From], heir)
+		}
 	}
 	// Format 1 lists no renames. One that it left unfinished is found among the pending records.
 	_, err = g.findPending(ctx, typeName, func(other *resource.Record) bool {
@@ -155,15 +184,38 @@ func (g Gate) renamesByTarget(ctx context.Context, typeName string) (map[resourc
 	return namedBy, err
 }
 
+// leadsTo reports whether one name is among those that an heir is renamed from, one after another.
+func leadsTo(renames map[resource.Key]resource.Key, heir, earlier resource.Key) bool {
+	name := heir
+	for range maxChain {
+		name = renames[name]
+		if name == earlier {
+			return true
+		}
+	}
+	return false
+}
+
 // LastWords are what the new names of an undeclared record said about deletion, if they were dropped before they took over.
 func (g Gate) LastWords(ctx context.Context, r *resource.Record) ([]resource.Dropped, error) {
 	heirs, err := g.heirsOf(ctx, r)
+	if err != nil {
+		return nil, err
+	}
 	var words []resource.Dropped
 	for _, heir := range heirs {
 		if heir.Declared() || !heir.CanTakeOver() {
 			continue
 		}
-		words = append(words, heir.UnfinishedRename().Dropped)
+		word := heir.UnfinishedRename().Dropped
+		if heir.Key.Namespace != r.Key.Namespace {
+			namespace, err := g.namespaceOf(ctx, heir.Key)
+			if err != nil {
+				return nil, err
+			}
+			word.Guard = word.Guard.With(namespace.Guard)
+		}
+		words = append(words, word)
 	}
-	return words, err
+	return words, nil
 }

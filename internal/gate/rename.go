@@ -41,21 +41,37 @@ func namedByRename(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
 // meantByMistypedRename holds a deletion that came with a renamed-from which names nothing, and resembles this resource.
 func meantByMistypedRename(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
 	r := p.Record
-	if len(p.Deletes) == 0 {
+	if !r.HasCustody() {
 		return nil, nil
 	}
 	renames, err := g.Facts.Renames(ctx)
+	if len(renames) == 0 {
+		return nil, err
+	}
+	newNames, err := g.heirsOf(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	keys := slices.SortedFunc(maps.Keys(renames), resource.Key.Compare)
-	keys = slices.DeleteFunc(keys, func(heir resource.Key) bool { return !resembles(heir, renames[heir], r.Key) })
+	keys = slices.DeleteFunc(keys, func(heir resource.Key) bool {
+		meant := withOwnKind(heir, renames[heir])
+		onlyKindIsWrong := meant == r.Key || slices.ContainsFunc(newNames, func(name *resource.Record) bool { return name.Key == meant })
+		mayBeSlip := len(p.Deletes) > 0 && resembles(heir, renames[heir], r.Key)
+		return !onlyKindIsWrong && !mayBeSlip
+	})
 	heirs, err := g.Facts.Records(ctx, keys)
 	if err != nil {
 		return nil, err
 	}
 	for _, heir := range heirs {
-		if !heir.Declared() || !mayMean(heir, r) {
+		if !mayMean(heir, r) {
+			continue
+		}
+		latest, err := g.declaredName(ctx, heir, renames)
+		if err != nil {
+			return nil, err
+		}
+		if latest == nil {
 			continue
 		}
 		named, err := g.Facts.Record(ctx, renames[heir.Key])
@@ -65,17 +81,35 @@ func meantByMistypedRename(ctx context.Context, g Gate, p Proposal) (*Verdict, e
 		if named.Generation == 0 {
 			return hold(resource.DeletionHeld, resource.CodeRenameUnresolved,
 				"%s is renamed from something that does not exist, and may mean this; correct that annotation, or remove it to have this deleted",
-				r.Mention(heir.Key)).causedBy(r, heir.Key).recheck(recheckUnannounced), nil
+				r.Mention(latest.Key)).causedBy(r, latest.Key).recheck(recheckUnannounced), nil
 		}
 	}
 	return nil, nil
 }
 
+// declaredName is a record if it is declared, or else a declared one whose unfinished renames lead to it, or nil.
+func (g Gate) declaredName(ctx context.Context, r *resource.Record, renames map[resource.Key]resource.Key) (*resource.Record, error) {
+	if r.Declared() {
+		return r, nil
+	}
+	keys := slices.SortedFunc(maps.Keys(renames), resource.Key.Compare)
+	keys = slices.DeleteFunc(keys, func(later resource.Key) bool { return !leadsTo(renames, later, r.Key) })
+	return g.find(ctx, keys, func(later *resource.Record) bool { return later.Declared() && later.CanTakeOver() })
+}
+
 // meantBy is the resource that meantByMistypedRename holds for an heir's sake, or the zero key.
 func (g Gate) meantBy(ctx context.Context, heir *resource.Record) (resource.Key, error) {
 	from := heir.UnfinishedRename().From
+	namesake, err := g.Facts.Record(ctx, withOwnKind(heir.Key, from))
+	if err != nil {
+		return resource.Key{}, err
+	}
+	leadsToObject := namesake.HasCustody() || namesake.UnfinishedRename() != nil
+	if leadsToObject && namesake.Key != heir.Key && namesake.Key != from {
+		return namesake.Key, nil
+	}
 	var keys []resource.Key
-	err := g.Facts.Deletions(ctx, func(one resource.Deletions) bool {
+	err = g.Facts.Deletions(ctx, func(one resource.Deletions) bool {
 		if one.Waiting && resembles(heir.Key, from, one.Key) {
 			keys = append(keys, one.Key)
 		}
@@ -93,6 +127,12 @@ func (g Gate) meantBy(ctx context.Context, heir *resource.Record) (resource.Key,
 		return resource.Key{}, err
 	}
 	return meant.Key, nil
+}
+
+// withOwnKind is what a renamed-from means if its only slip is in the kind.
+func withOwnKind(heir, from resource.Key) resource.Key {
+	from.Kind = heir.Kind
+	return from
 }
 
 // resembles reports whether one slip, in the namespace, the kind or the name, could make from of old.

@@ -32,6 +32,7 @@ var rules = []rule{
 	{removing | retiring | DeleteFirst, ignoredFile},
 	{removing, namedByRename},
 	{removing, meantByMistypedRename},
+	{removing, pausedUnderNewName},
 	{ConsiderRemoval | Delete | retiring | DeleteFirst | Write, wantedByAnother},
 
 	{retiring, replacedButInUse},

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"konverge/internal/resource"
@@ -13,7 +14,53 @@ func paused(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
 	if r := p.Record; r.Key.Global() && r.Deletion == nil {
 		return nil, nil
 	}
-	return g.pauseOf(ctx, p.Record)
+	verdict, err := g.pauseOf(ctx, p.Record)
+	if r := p.Record; verdict != nil && r.Deletion != nil && r.Desired.Policy.Paused && !r.Key.Global() && !r.HasCustody() {
+		return g.pauseOfBareName(ctx, r, verdict)
+	}
+	return verdict, err
+}
+
+// pauseOfBareName is for an undeclared record that has nothing in AWS, and whose last manifest paused it.
+// No file is left in which to end that pause, so it lasts only while a rename ties the record to an object.
+func (g Gate) pauseOfBareName(ctx context.Context, r *resource.Record, pause *Verdict) (*Verdict, error) {
+	if r.UnfinishedRename() == nil {
+		return nil, nil
+	}
+	lineage, err := g.Trace(ctx, r)
+	if lineage.Holder == nil || lineage.Holder.Declared() {
+		return nil, err
+	}
+	return pause.recheck(recheckAnnounced), nil
+}
+
+// pausedUnderNewName holds a removal while a new name that never took over is paused.
+func pausedUnderNewName(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
+	r := p.Record
+	heirs, err := g.heirsOf(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	heirs = slices.DeleteFunc(heirs, func(heir *resource.Record) bool { return heir.Declared() || !heir.CanTakeOver() })
+	for _, heir := range heirs {
+		// Only the last manifest's annotation counts, since any later one could have kept it.
+		droppedLater := func(other *resource.Record) bool {
+			return other.UnfinishedRename().Dropped.At.After(heir.UnfinishedRename().Dropped.At)
+		}
+		isOverruled := slices.ContainsFunc(heirs, droppedLater) || heir.UnfinishedRename().Dropped.At.Before(r.Deletion.Left)
+		if !heir.Exists() || isOverruled && heir.PausedBy == "" {
+			continue
+		}
+		verdict, err := g.pauseOf(ctx, heir)
+		if err != nil {
+			return nil, err
+		}
+		if verdict != nil {
+			verdict.Message = "it was being renamed to " + r.Mention(heir.Key) + ", which is paused"
+			return verdict.causedBy(r, heir.Key).recheck(recheckUnannounced), nil
+		}
+	}
+	return nil, nil
 }
 
 // pausedWhereItWas keeps a move to another namespace from being a way round a pause.

@@ -77,19 +77,31 @@ func honourLastDropped(r *resource.Record) {
 // name in the chain finds the object. It comes before the next name is declared.
 func (in *ingest) recordSkippedRenames(ctx context.Context, versions skipped, current map[resource.Key]Resource) error {
 	keys := slices.DeleteFunc(versions.declared(), func(key resource.Key) bool {
-		_, stillDeclared := current[key]
-		return stillDeclared || versions.resources[key].renamedFrom == resource.Key{}
+		from := versions.resources[key].renamedFrom
+		declared, stillDeclared := current[key]
+		differs := func(one resource.Key) bool { return one != declared.Declaration.Policy.RenamedFrom }
+		saysTheSame := stillDeclared && !slices.ContainsFunc(from, differs)
+		return saysTheSame || from[len(from)-1] == resource.Key{}
 	})
 	_, err := in.edit(ctx, keys, func(r *resource.Record) {
 		seen := versions.resources[r.Key]
 		endedSince := r.State.Since.After(seen.At)
-		if r.Exists() || endedSince {
+		switch {
+		case r.Exists() && r.CanTakeOver() && r.Desired.File == in.file.Key:
+			// A version may have corrected its annotation.
+		case r.Exists() || endedSince:
 			return
+		default:
+			r.Generation++
+			r.Bury(resource.Deleted, "it was declared and dropped before its file was read", in.Now())
+			r.CreatedAt = in.Now()
 		}
-		r.Generation++
-		r.Bury(resource.Deleted, "it was declared and dropped before its file was read", in.Now())
-		r.CreatedAt = in.Now()
-		r.Rename = &resource.Rename{From: seen.renamedFrom, Since: in.Now(), Dropped: seen.Dropped}
+		for _, from := range seen.renamedFrom {
+			r.Rename = renameOf(r, from, in.Now())
+		}
+		if r.Rename != nil && r.Gone() {
+			r.Rename.Dropped = seen.Dropped
+		}
 	})
 	return err
 }

@@ -57,8 +57,10 @@ func enforce(r *resource.Record, d resource.Declaration, now time.Time) {
 	if changed {
 		r.Generation++
 	}
-	if isNew || old.Policy.RenamedFrom != d.Policy.RenamedFrom {
-		r.Rename = renameOf(r.Key, d, now)
+	// The record was undeclared, or a skipped version changed its annotation, while its rename was unfinished.
+	resumesRename := r.Rename != nil && r.CanTakeOver() && (r.Deletion != nil || r.Rename.From != d.Policy.RenamedFrom)
+	if isNew || resumesRename || old.Policy.RenamedFrom != d.Policy.RenamedFrom {
+		r.Rename = renameOf(r, d.Policy.RenamedFrom, now)
 	}
 	if r.Key.Kind == resource.KindNamespace && r.Abandons() && d.Policy.Deletion != resource.DeletionAbandon {
 		r.AbandonEnded = now
@@ -81,10 +83,12 @@ func enforce(r *resource.Record, d resource.Declaration, now time.Time) {
 	}
 }
 
-func renameOf(key resource.Key, d resource.Declaration, now time.Time) *resource.Rename {
-	from := d.Policy.RenamedFrom
-	if from == (resource.Key{}) || from == key {
+func renameOf(r *resource.Record, from resource.Key, now time.Time) *resource.Rename {
+	switch {
+	case from == resource.Key{} || from == r.Key:
 		return nil
+	case r.CanTakeOver():
+		return r.Rename.Then(from, now)
 	}
 	return &resource.Rename{From: from, Since: now}
 }

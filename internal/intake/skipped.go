@@ -34,9 +34,10 @@ type skipped struct {
 type sighting struct {
 	// Dropped has the newest version's abandon, and the strictest guard of them all.
 	resource.Dropped
-	// accepted is set if a version that had it would have been accepted. renamedFrom is from the newest such.
+	// accepted is set if a version that had it would have been accepted. renamedFrom has what each such
+	// said, oldest first, with a zero key for one that had no annotation.
 	accepted    bool
-	renamedFrom resource.Key
+	renamedFrom []resource.Key
 }
 
 // readSkipped goes through the versions from the newest to the oldest.
@@ -70,9 +71,9 @@ func (s *skipped) addOlder(file manifest.File, data []byte, uploaded time.Time) 
 			seen.Abandon = document.Policy.Deletion == resource.DeletionAbandon
 		}
 		seen.Guard = seen.Guard.With(document.Policy.Guard())
-		if accepted && !seen.accepted {
+		if accepted {
 			seen.accepted = true
-			seen.renamedFrom = document.Policy.RenamedFrom
+			seen.renamedFrom = slices.Insert(seen.renamedFrom, 0, document.Policy.RenamedFrom)
 		}
 		s.resources[document.Key] = seen
 	}

@@ -2,6 +2,7 @@ package resource
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -15,6 +16,19 @@ type Rename struct {
 	Since time.Time `json:"since"`
 	// Dropped is set in a record that is gone, and is what its last declaration said about deletion.
 	Dropped Dropped `json:"dropped,omitzero"`
+	// Earlier are the unfinished renames of the same name that this one replaced, oldest first.
+	// After a, b, c and b again, From leads in a circle, and only these lead to the object.
+	Earlier []Rename `json:"earlier,omitempty"`
+}
+
+// Then is the rename that replaces this one, which may be nil.
+func (r *Rename) Then(from Key, now time.Time) *Rename {
+	next := &Rename{From: from, Since: now}
+	if r != nil {
+		all := appendBounded(slices.Clone(r.Earlier), Rename{From: r.From, Since: r.Since}, maxFormerKeys)
+		next.Earlier = slices.DeleteFunc(all, func(earlier Rename) bool { return earlier.From == from })
+	}
+	return next
 }
 
 // UnfinishedRename is the record's rename, or nil if it has none or has taken over.
@@ -28,7 +42,7 @@ func (r *Record) UnfinishedRename() *Rename {
 		return rename
 	}
 	dropped := Dropped{At: cmp.Or(r.Deletion.Left, r.Deletion.Since), Guard: r.Guard, Abandon: r.Abandons()}
-	return &Rename{From: rename.From, Since: rename.Since, Dropped: dropped}
+	return &Rename{From: rename.From, Since: rename.Since, Dropped: dropped, Earlier: rename.Earlier}
 }
 
 // renameToPassOn is the rename that a later name may finish in this one's place. A record that

@@ -101,10 +101,10 @@ func Unowned(identifier string) *resource.Blocked {
 		identifier, resource.AnnotationPrefix, identifier).After(schedule.SlowRecheck)
 }
 
-// Mistyped is the stall of a record whose renamed-from names nothing, and resembles a resource that is about to be deleted.
+// Mistyped is the stall of a record whose renamed-from names nothing, and resembles another resource.
 func Mistyped(r *resource.Record, lineage gate.Lineage) error {
-	err := r.Desired.InvalidField(renamedFromField, "there is no %s; did you mean %s, which no file declares any more? If not, remove the annotation",
-		r.NameOf(r.UnfinishedRename().From), r.NameOf(lineage.Meant))
+	err := r.Desired.InvalidField(renamedFromField, "there is no %s; did you mean %s? If not, remove the annotation",
+		r.NameOf(lineage.Missing), r.NameOf(lineage.Meant))
 	blocked, _ := resource.AsBlocked(err)
 	return blocked.By(r.BlockedBy(resource.CodeRenameUnresolved, lineage.Meant)).After(time.Minute)
 }
