@@ -58,6 +58,23 @@ func (g Gate) Imported(ctx context.Context, p Proposal) ([]*resource.Record, err
 	return owners, nil
 }
 
+// importedUnderAnyName adds to Imported the new names that have yet to take those objects over.
+func (g Gate) importedUnderAnyName(ctx context.Context, p Proposal) ([]*resource.Record, error) {
+	owners, err := g.Imported(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	names := slices.Clone(owners)
+	for _, owner := range owners {
+		heirs, err := g.heirsOf(ctx, owner)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, slices.DeleteFunc(heirs, func(heir *resource.Record) bool { return !heir.Exists() || !heir.CanTakeOver() })...)
+	}
+	return names, nil
+}
+
 // ownerOfPart is the other record that has claimed a resource of r's stack. It may not exist.
 func (g Gate) ownerOfPart(ctx context.Context, r *resource.Record, part resource.PartChange) (*resource.Record, error) {
 	if part.Type == "" || part.PhysicalID == "" {
@@ -73,7 +90,7 @@ func (g Gate) ownerOfPart(ctx context.Context, r *resource.Record, part resource
 // importsWhatItMayNot keeps an import from taking another tenant's object, or one that is paused.
 func importsWhatItMayNot(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
 	r := p.Record
-	owners, err := g.Imported(ctx, p)
+	owners, err := g.importedUnderAnyName(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +114,7 @@ func importsWhatItMayNot(ctx context.Context, g Gate, p Proposal) (*Verdict, err
 // importsGuardedObject asks before an import takes an object out from under its guard.
 func importsGuardedObject(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
 	r := p.Record
-	owners, err := g.Imported(ctx, p)
+	owners, err := g.importedUnderAnyName(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -169,8 +186,8 @@ func namesPart(other *resource.Record, physicalID string) bool {
 		return true
 	}
 	if other.Wants.Generation != other.Generation {
-		// Its spec is not bound yet, so only the text of one that asks to adopt can tell.
-		return other.Desired.Policy.AdoptNamed && resource.AnyString(other.Desired.Spec, func(text string) bool { return endsInName(physicalID, text) })
+		// Its spec is not bound yet, so only the text can tell.
+		return resource.AnyString(other.Desired.Spec, func(text string) bool { return endsInName(physicalID, text) })
 	}
 	return slices.ContainsFunc(other.Wants.Names, func(name string) bool { return endsInName(physicalID, name) })
 }
