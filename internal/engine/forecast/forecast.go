@@ -42,6 +42,8 @@ type planner struct {
 	draft *draft
 	// todo are the records of the push that have not been begun.
 	todo map[resource.Key]*resource.Record
+	// held are the declared records that would not be Ready until somebody acts.
+	held map[resource.Key]bool
 }
 
 // Run forecasts the records of a push, and gives the forecasts in the order of their keys.
@@ -50,6 +52,7 @@ func Run(ctx context.Context, env observe.Env, push Push) ([]api.Forecast, error
 	records := slices.SortedFunc(slices.Values(push.Records), func(a, b *resource.Record) int { return a.Key.Compare(b.Key) })
 	push.Records = records
 	p := &planner{env: env, push: push, draft: newDraft(env.Table, push, env.Now), todo: map[resource.Key]*resource.Record{}}
+	p.held = map[resource.Key]bool{}
 	p.env.Table = p.draft
 	for _, r := range records {
 		if !push.RemovalsOnly || !r.Declared() || !r.GenerationApplied() {
@@ -140,9 +143,22 @@ func (p *planner) afterUsers(ctx context.Context, key resource.Key) error {
 	return nil
 }
 
+// heldTarget is the first record that a declared one refers to, and that would be held.
+func (p *planner) heldTarget(r *resource.Record) (resource.Key, bool) {
+	targets, _ := schema.Dependencies(r)
+	i := slices.IndexFunc(targets, func(target resource.Key) bool { return p.held[target] && p.draft.changed[target].Admits(r) })
+	if i < 0 || !r.Declared() {
+		return resource.Key{}, false
+	}
+	return targets[i], true
+}
+
 func (p *planner) forecast(ctx context.Context, r *resource.Record) {
 	one := &forecaster{push: p.push, draft: p.draft, forecast: &api.Forecast{Key: r.Key, File: r.Desired.File}}
 	one.start(r)
+	if target, waits := p.heldTarget(r); waits {
+		one.awaitTarget(r, target)
+	}
 	reads := &reconcile.Reads{Look: true}
 	var err error
 	for range reconcile.MaxTurns {
@@ -156,6 +172,7 @@ func (p *planner) forecast(ctx context.Context, r *resource.Record) {
 			break
 		}
 	}
+	p.held[r.Key] = r.Declared() && !r.Key.Global() && one.wouldWait(err)
 	one.finish(r, err)
 	p.draft.put(r)
 	p.draft.forecasts[r.Key] = one.forecast

@@ -104,7 +104,19 @@ func (f *forecaster) Begin(ctx context.Context, turn *observe.Turn, write act.Wr
 	}
 	f.setPlan(p.Plan)
 	write.Proposal = p
-	return schedule.Outcome{}, f.apply(ctx, turn, write)
+	if err := f.apply(ctx, turn, write); err != nil {
+		return schedule.Outcome{}, err
+	}
+	return schedule.Outcome{}, f.judgeSettings(ctx, turn)
+}
+
+// judgeSettings is for a write that needs no approval. A loosened guard that comes with it asks for one afterwards.
+func (f *forecaster) judgeSettings(ctx context.Context, turn *observe.Turn) error {
+	if f.forecast.Approval != "" || len(gate.SettingChanges(turn.Record)) == 0 {
+		return nil
+	}
+	_, err := f.judge(ctx, turn, turn.Propose(gate.Settings))
+	return err
 }
 
 // preview is the write's plan, from a change set where only that can tell.
@@ -171,6 +183,7 @@ func (f *forecaster) finish(r *resource.Record, err error) {
 	}
 	forecast.Notes = append(forecast.Notes, gate.SettingChanges(r)...)
 	if slices.ContainsFunc(forecast.Holds, isPause) {
+		forecast.Holds = pausesFirst(forecast.Holds)
 		f.note("it is paused, so nothing happens until it is resumed")
 	}
 	if forecast.Action != resource.ActionNone {
@@ -181,6 +194,9 @@ func (f *forecaster) finish(r *resource.Record, err error) {
 	}
 	if forecast.Approval == "" {
 		forecast.Holds = slices.DeleteFunc(forecast.Holds, isPause) // There is nothing for it to hold.
+	}
+	if forecast.Approval == "" && forecast.Reason == "" {
+		forecast.Holds = slices.DeleteFunc(forecast.Holds, awaitsTarget)
 	}
 }
 

@@ -45,6 +45,30 @@ func (f *forecaster) addHold(hold api.Hold) {
 // held reports whether the change would wait for somebody.
 func (f *forecaster) held() bool { return len(f.forecast.Holds) > 0 }
 
+// awaitTarget notes that the record's change, though it can be shown, would wait for a record that is held.
+func (f *forecaster) awaitTarget(r *resource.Record, target resource.Key) {
+	f.addHold(api.Hold{
+		Blocker: r.BlockedBy(resource.CodeNotReady, target), Reason: resource.ReferenceNotReady,
+		Message: "it waits for " + r.NameOf(target) + ", which is held",
+	})
+}
+
+// wouldWait reports whether a declared record would not be Ready. err is how its last turn ended.
+func (f *forecaster) wouldWait(err error) bool {
+	isOwnHold := func(hold api.Hold) bool { return !awaitsTarget(hold) }
+	changes := f.forecast.Action != resource.ActionNone
+	return err != nil || slices.ContainsFunc(f.forecast.Holds, isOwnHold) || changes && f.held()
+}
+
+func awaitsTarget(hold api.Hold) bool { return hold.Code == resource.CodeNotReady }
+
+// pausesFirst puts holds in the order in which the deployment meets them.
+func pausesFirst(holds []api.Hold) []api.Hold {
+	others := slices.DeleteFunc(slices.Clone(holds), isPause)
+	pauses := slices.DeleteFunc(holds, func(hold api.Hold) bool { return !isPause(hold) })
+	return append(pauses, others...)
+}
+
 func isPause(hold api.Hold) bool { return hold.Reason == resource.Paused }
 
 // needsEdit reports whether a verdict shows a fault in the files, which makes the plan fail. A pause
