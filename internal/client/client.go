@@ -102,9 +102,19 @@ func checkCredentials(ctx context.Context, cfg aws.Config) error {
 	return fmt.Errorf("the AWS credentials cannot be loaded: %w", err)
 }
 
+type oneAtATimeKey struct{}
+
+// OneAtATime makes Each take its items in order, so that a command's calls are the same on every run.
+func OneAtATime(ctx context.Context) context.Context {
+	return context.WithValue(ctx, oneAtATimeKey{}, true)
+}
+
 // Each calls a function for every item, several at once, and stops at the first error.
 func Each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
-	const parallelism = 16
+	parallelism := 16
+	if ctx.Value(oneAtATimeKey{}) != nil {
+		parallelism = 1
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelism)
 	for _, item := range items {

@@ -13,13 +13,7 @@ import (
 
 // race gives a change two workers, and parks one for long enough that the other overtakes it.
 func (h *story) race(name, file string) {
-	for _, fault := range []sandbox.Fault{
-		{On: sandbox.OnMessage, Mode: sandbox.Duplicate, Delay: time.Second, Count: 1},
-		{Caller: "reconcile", Service: "dynamodb", Mode: sandbox.Delay, Delay: pick(h, 5*time.Second, 30*time.Second), Skip: h.random.IntN(6), Count: 1},
-	} {
-		h.tell("fault %s", resource.Encode(fault))
-		h.Fault(fault)
-	}
+	h.doubleWorkers()
 	if h.file[name] == "" {
 		h.declare(name, file)
 	} else {
@@ -27,23 +21,38 @@ func (h *story) race(name, file string) {
 	}
 }
 
+func (h *play) doubleWorkers() {
+	for _, fault := range []sandbox.Fault{
+		{On: sandbox.OnMessage, Mode: sandbox.Duplicate, Delay: time.Second, Count: 1},
+		{Caller: "reconcile", Service: "dynamodb", Mode: sandbox.Delay, Delay: pick(h, 5*time.Second, 30*time.Second), Skip: h.random.IntN(6), Count: 1},
+	} {
+		h.tell("fault %s", resource.Encode(fault))
+		h.Fault(fault)
+	}
+}
+
 // kill stops every execution, after an edit that gives one work if none is running.
 func (h *story) kill() {
-	running := func() []sandbox.Execution {
-		return slices.DeleteFunc(h.Executions(), func(e sandbox.Execution) bool { return e.Status != "RUNNING" })
-	}
-	if name := pick(h, cast...); len(running()) == 0 && h.file[name] != "" {
+	if name := pick(h, cast...); len(h.running()) == 0 && h.file[name] != "" {
 		h.edit(name)
 		h.Advance(500 * time.Millisecond)
 	}
-	for _, execution := range running() {
+	h.stopExecutions()
+}
+
+func (h *play) running() []sandbox.Execution {
+	return slices.DeleteFunc(h.Executions(), func(e sandbox.Execution) bool { return e.Status != "RUNNING" })
+}
+
+func (h *play) stopExecutions() {
+	for _, execution := range h.running() {
 		h.tell("stop the execution %s", execution.Name)
 		_, err := sfn.NewFromConfig(h.AWS()).StopExecution(ctx, &sfn.StopExecutionInput{ExecutionArn: &execution.ARN})
 		h.Must(err)
 	}
 }
 
-func (h *story) fault() {
+func (h *play) fault() {
 	skip, count := h.random.IntN(6), 1+h.random.IntN(4)
 	service := pick(h, "dynamodb", "dynamodb", "cloudcontrol", "cloudcontrol", "cloudformation", "s3", "sqs", "sfn", "eventbridge")
 	call := sandbox.Fault{Caller: pick(h, "ingest", "reconcile", "reconcile", "poll", "sweep"), Service: service, When: pick(h, sandbox.Before, sandbox.After)}
@@ -83,7 +92,7 @@ func (h *story) fault() {
 	h.Fault(fault)
 }
 
-func (h *story) failHandler() {
+func (h *play) failHandler() {
 	script := cloudcontrol.Script{
 		TypeName: pick(h, "AWS::EC2::VPC", "AWS::SQS::Queue", "AWS::SSM::Association", "AWS::EC2::InternetGateway"),
 		Code:     pick(h, "Throttling", "NotStabilized", "ServiceTimeout", "UnauthorizedTaggingOperation"), Count: 1, After: h.random.IntN(2) == 0,
@@ -104,7 +113,7 @@ func (h *story) failHandler() {
 	h.CloudControl().Fail(script)
 }
 
-func (h *story) heal() {
+func (h *play) heal() {
 	h.ClearFaults()
 	h.CloudControl().ClearScripts()
 	h.CloudControl().Behave(h.behaviour)

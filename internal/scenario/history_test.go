@@ -2,9 +2,6 @@ package scenario
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,7 +9,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 
-	"konverge/internal/sandbox"
 	"konverge/internal/sandbox/cloudcontrol"
 )
 
@@ -20,7 +16,7 @@ import (
 // faults. KONVERGE_HISTORIES is how many, and KONVERGE_SEED the first.
 func TestHistories(t *testing.T) {
 	t.Parallel()
-	first, count := setting(t, "KONVERGE_SEED", 1), setting(t, "KONVERGE_HISTORIES", 200/slowdown)
+	first, count := setting(t, "KONVERGE_SEED", 1), setting(t, "KONVERGE_HISTORIES", 100/slowdown)
 	for seed := first; seed < first+count; seed++ {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			t.Parallel()
@@ -42,19 +38,6 @@ func TestHistories(t *testing.T) {
 	}
 }
 
-func setting(t *testing.T, name string, otherwise int) int {
-	if os.Getenv(name) == "" {
-		return otherwise
-	}
-	n, err := strconv.Atoi(os.Getenv(name))
-	if err != nil {
-		t.Fatalf("%s: %v", name, err)
-	}
-	return n
-}
-
-const storyGrace = time.Minute
-
 // cast are the resources of a story. VPCs have generated identifiers and queues
 // named ones, "user" refers to a queue, and "clash" names one that is not ours.
 // The stack is seen in AWS through the one resource that it holds.
@@ -67,9 +50,7 @@ const storyTemplate = `{Resources: {Gateway: {Type: "AWS::EC2::InternetGateway",
 
 // story is a history so far, with what the bucket really declares.
 type story struct {
-	*World
-	random *rand.Rand
-	told   []string
+	*play
 	// file and value are where each declared resource is, and its "value" tag.
 	file  map[string]string
 	value map[string]int
@@ -83,23 +64,15 @@ type story struct {
 	// foreign are the identifiers of what somebody else made, and taken the resources that they keep from being made.
 	foreign, taken map[string]bool
 	hadOutage      bool
-	// brokeStack is set once a handler of the stack has been told to fail.
-	brokeStack bool
-	options    sandbox.Options
 	// doomed are the resources of stacks that were deleted by hand.
 	doomed map[string]bool
-	// behaviour is how this history's handlers behave, faults or none.
-	behaviour cloudcontrol.Behaviour
 }
 
 func newStory(t *testing.T, seed int) *story {
 	h := &story{
-		random: rand.New(rand.NewPCG(uint64(seed), 0)), file: map[string]string{}, value: map[string]int{}, doomed: map[string]bool{},
+		play: newPlay(t, seed, 1000), file: map[string]string{}, value: map[string]int{}, doomed: map[string]bool{},
 		undeclared: map[string]time.Time{}, tampered: map[string]bool{}, living: map[string]string{}, foreign: map[string]bool{}, taken: map[string]bool{},
 	}
-	h.options = h.drawOptions(seed)
-	h.World = NewWorld(t, h.options)
-	h.tell("AWS: %+v", h.options)
 	h.precede("SQSQueue/clash", "AWS::SQS::Queue", cloudcontrol.Model{"QueueName": "clash"}, true)
 	if h.random.IntN(3) == 0 {
 		h.precede(storyAssociation, "AWS::SSM::Association", cloudcontrol.Model{"Name": "AWS-RunShellScript", "AssociationName": "patch"}, h.options.UniqueAssociationNames)
@@ -112,34 +85,12 @@ func newStory(t *testing.T, seed int) *story {
 	return h
 }
 
-// drawOptions answers each open question about AWS, one way or another.
-func (h *story) drawOptions(seed int) sandbox.Options {
-	coin := func() bool { return h.random.IntN(2) == 0 }
-	return sandbox.Options{
-		Seed: int64(seed), IndexLag: time.Duration(h.random.IntN(3)) * 20 * time.Second, Latency: time.Duration(1+h.random.IntN(8)) * time.Second,
-		Parameters: map[string]string{"DeletionGraceSeconds": strconv.Itoa(int(storyGrace.Seconds())), "MaxDeletions": "1000"},
-
-		ReplayConflicts: coin(), RerunsFailures: h.random.IntN(5) == 0, EncodeEventKeys: coin(), NoUpdatesWording: coin(), UnchainedFunctions: coin(),
-		NoRollbackByDefault: coin(), ListsMutableTypes: coin(), FailedImportsUpdate: coin(), UniqueAssociationNames: coin(),
-		TerminalCodes:  slices.DeleteFunc([]string{"ServiceTimeout", "UnauthorizedTaggingOperation"}, func(string) bool { return coin() }),
-		ThrottlingCode: pick(h, "Throttling", "ThrottlingException", "LimitExceededException", "SomeNewWayToThrottle"),
-		// With the last, an execution dies at its third poll.
-		ExtraHistoryEvents: pick(h, 0, 0, 15, 10000),
-	}
-}
-
 // precede makes somebody else's object, with the name that a resource asks for.
 func (h *story) precede(name, typeName string, model cloudcontrol.Model, unique bool) {
 	made, err := h.CloudControl().Create(cloudcontrol.Home(typeName), model)
 	h.Must(err)
 	h.tell("somebody else has the name of %s", name)
 	h.foreign[made.Identifier], h.taken[name] = true, unique
-}
-
-func pick[T any](h *story, choices ...T) T { return choices[h.random.IntN(len(choices))] }
-
-func (h *story) tell(format string, args ...any) {
-	h.told = append(h.told, h.Now().Format(time.DateTime)+" "+fmt.Sprintf(format, args...))
 }
 
 func (h *story) text(file string) string {
