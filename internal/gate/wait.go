@@ -14,24 +14,36 @@ func paused(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
 	if r := p.Record; r.Key.Global() && r.Deletion == nil {
 		return nil, nil
 	}
-	verdict, err := g.pauseOf(ctx, p.Record)
-	if r := p.Record; verdict != nil && r.Deletion != nil && r.Desired.Policy.Paused && !r.Key.Global() && !r.HasCustody() {
-		return g.pauseOfBareName(ctx, r, verdict)
+	r := p.Record
+	isBareName := r.Deletion != nil && !r.Key.Global() && !r.HasCustody()
+	if !isBareName || !r.Desired.Policy.Paused {
+		return g.pauseOf(ctx, r)
 	}
-	return verdict, err
+	// It is undeclared and has nothing in AWS, so no file is left in which to remove its annotation.
+	isLast, err := g.isLastNameOfAnObject(ctx, r)
+	switch {
+	case err != nil:
+		return nil, err
+	case isLast:
+		return pauseByManifest().recheck(recheckAnnounced), nil
+	}
+	return g.pauseFromOutside(ctx, r)
 }
 
-// pauseOfBareName is for an undeclared record that has nothing in AWS, and whose last manifest paused it.
-// No file is left in which to end that pause, so it lasts only while a rename ties the record to an object.
-func (g Gate) pauseOfBareName(ctx context.Context, r *resource.Record, pause *Verdict) (*Verdict, error) {
+// isLastNameOfAnObject reports whether an undeclared record's unfinished rename leads to an object that no file declares.
+func (g Gate) isLastNameOfAnObject(ctx context.Context, r *resource.Record) (bool, error) {
 	if r.UnfinishedRename() == nil {
-		return nil, nil
+		return false, nil
+	}
+	renames, err := g.Facts.Renames(ctx)
+	if err != nil {
+		return false, err
+	}
+	if later, err := g.declaredName(ctx, r, renames); later != nil || err != nil {
+		return false, err
 	}
 	lineage, err := g.Trace(ctx, r)
-	if lineage.Holder == nil || lineage.Holder.Declared() {
-		return nil, err
-	}
-	return pause.recheck(recheckAnnounced), nil
+	return lineage.Holder != nil && !lineage.Holder.Declared(), err
 }
 
 // pausedUnderNewName holds a removal while a new name that never took over is paused.
@@ -77,11 +89,19 @@ func pausedWhereItWas(ctx context.Context, g Gate, p Proposal) (*Verdict, error)
 }
 
 func (g Gate) pauseOf(ctx context.Context, r *resource.Record) (*Verdict, error) {
-	switch {
-	case r.Desired.Policy.Paused:
-		return hold(resource.Paused, resource.CodePausedByManifest,
-			"its manifest has %spaused: true; declare it without that to go on", resource.AnnotationPrefix), nil
-	case r.PausedBy != "":
+	if r.Desired.Policy.Paused {
+		return pauseByManifest(), nil
+	}
+	return g.pauseFromOutside(ctx, r)
+}
+
+func pauseByManifest() *Verdict {
+	return hold(resource.Paused, resource.CodePausedByManifest, "its manifest has %spaused: true; declare it without that to go on", resource.AnnotationPrefix)
+}
+
+// pauseFromOutside is any pause of a record but its own manifest's.
+func (g Gate) pauseFromOutside(ctx context.Context, r *resource.Record) (*Verdict, error) {
+	if r.PausedBy != "" {
 		return hold(resource.Paused, resource.CodePausedByRequest, "paused by %s", r.PausedBy).causedBy(r, r.Key), nil
 	}
 	return g.pauseOfNamespace(ctx, r.Key)
