@@ -18,6 +18,9 @@ func acquire(ctx context.Context, p pass, want *decide.Wanted) (schedule.Outcome
 	if inherited, err := inherit(ctx, p); inherited || err != nil {
 		return schedule.Again(), err
 	}
+	if err := forgetRivalClaim(ctx, p); err != nil {
+		return schedule.Outcome{}, err
+	}
 	found, err := p.Account.Session.Find(ctx, decide.Query(r, want))
 	if err != nil {
 		return schedule.Outcome{}, err
@@ -40,6 +43,23 @@ func acquire(ctx context.Context, p pass, want *decide.Wanted) (schedule.Outcome
 		return schedule.Outcome{}, err
 	}
 	return create(ctx, p, want, creation, found, "")
+}
+
+// forgetRivalClaim ends the failure of a create that met another record's claim, once that record is gone.
+func forgetRivalClaim(ctx context.Context, p pass) error {
+	r := p.Record
+	if r.Failure == nil || r.Failure.Blocker.Code != resource.CodeOwnedElsewhere || r.Failure.Blocker.Resource == "" {
+		return nil
+	}
+	key, err := resource.ParseKey(r.Failure.Blocker.Resource, resource.AllNamespaces)
+	if err != nil {
+		return err
+	}
+	rival, err := p.Table.Record(ctx, key)
+	if err == nil && !rival.Exists() {
+		r.Failure = nil
+	}
+	return err
 }
 
 // inherit carries out the record's renamed-from, if that leads to an object.
