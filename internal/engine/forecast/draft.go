@@ -119,11 +119,14 @@ func (d *draft) Renames(ctx context.Context) (map[resource.Key]resource.Key, err
 	return renames, err
 }
 
-// Owner follows a rename that the plan has carried out.
+// Owner follows a rename that the plan has carried out, and ends the claim of a record that it has abandoned.
 func (d *draft) Owner(ctx context.Context, object resource.Key) (resource.Key, bool, error) {
 	owner, claimed, err := d.Table.Owner(ctx, object)
 	if r := d.changed[owner]; r != nil && r.RenamedTo != (resource.Key{}) {
 		owner = r.RenamedTo
+	}
+	if r := d.changed[owner]; r != nil && r.State.Reason == resource.Abandoned {
+		claimed = false
 	}
 	return owner, claimed, err
 }

@@ -79,6 +79,7 @@ func Run(ctx context.Context, env observe.Env, push Push) ([]api.Forecast, error
 			}
 		}
 	}
+	p.afterAbandonments(ctx)
 	var forecasts []api.Forecast
 	for _, r := range records {
 		if forecast := p.draft.forecasts[r.Key]; forecast != nil {
@@ -86,6 +87,25 @@ func Run(ctx context.Context, env observe.Env, push Push) ([]api.Forecast, error
 		}
 	}
 	return forecasts, ctx.Err()
+}
+
+// afterAbandonments forecasts again what would adopt an object that the push abandons, and what waits for that.
+func (p *planner) afterAbandonments(ctx context.Context) {
+	isAbandoned := func(r *resource.Record) bool { return r.State.Reason == resource.Abandoned }
+	if !slices.ContainsFunc(p.push.Records, isAbandoned) {
+		return
+	}
+	for _, r := range p.push.Records {
+		code := r.State.Blocker.Code
+		forecast := p.draft.forecasts[r.Key]
+		wasStopped := forecast != nil && forecast.Action == resource.ActionNone && forecast.Reason != ""
+		if wasStopped && (code == resource.CodeOwnedElsewhere || code == resource.CodeNotReady) {
+			p.todo[r.Key] = r
+		}
+	}
+	for _, r := range p.push.Records {
+		p.afterTargets(ctx, r.Key)
+	}
 }
 
 // keepNamespaceDefaults settles which removals are abandonments, before any is counted towards the limit.
