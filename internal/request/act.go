@@ -158,12 +158,14 @@ func forget(r *resource.Record, o order) error {
 }
 
 func setPause(r *resource.Record, o order) error {
+	// An undeclared record has no file in which to remove the annotation, so a requested pause can end first.
+	endsRequestedPause := !r.Declared() && r.PausedBy != ""
 	switch {
 	case r.Key.Kind == resource.KindProvider:
 		return refuse("a provider writes nothing to AWS; pause the resources or the namespaces that use it")
 	case o.askedAt.Before(r.PauseAskedAt):
 		return refuse("a later pause or resume is in force")
-	case o.Verb == api.Resume && r.Desired.Policy.Paused:
+	case o.Verb == api.Resume && r.Desired.Policy.Paused && !endsRequestedPause:
 		return refuse("%s pauses it with %spaused; change it there", r.Desired.File, resource.AnnotationPrefix)
 	}
 	r.PauseAskedAt = o.askedAt
