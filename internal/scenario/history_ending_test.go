@@ -134,7 +134,7 @@ func (h *estate) objectFor(d document) *awsObject {
 		if object.thing != d.thing || object.edition != d.edition || tag(object.properties, "value") != fmt.Sprint(d.value) {
 			continue
 		}
-		if d.target.Name == "" || d.ignoresTarget {
+		if _, hasTarget := h.tree[thingOf(d.target)]; !hasTarget || d.ignoresTarget {
 			return object
 		}
 		if target := h.objectFor(h.tree[thingOf(d.target)]); target != nil && object.pointsAt(target) {

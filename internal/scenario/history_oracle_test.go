@@ -332,6 +332,11 @@ func (o *oracle) reviewDeclaration(object *awsObject) {
 	if saidAbandon && !every(manifests, func(d document) bool { return d.declaredKey() == manifests[0].declaredKey() }) {
 		object.renamedUnderAbandon = true
 	}
+	for name := range object.names {
+		if name.Namespace != object.namespace && slices.ContainsFunc(o.possible(namespaceThing(name.Namespace)), saysAbandon) {
+			object.renamedUnderAbandon = object.renamedUnderAbandon || object.writtenIn != object.namespace
+		}
+	}
 	mayBeAbandoned := (saidAbandon || object.renamedUnderAbandon) && !object.declared.holds()
 	startedAfresh := slices.ContainsFunc(manifests, func(d document) bool { return d.life != object.life() })
 	if mayBeAbandoned || startedAfresh || object.inStack.holds() {

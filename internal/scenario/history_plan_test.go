@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -27,28 +26,45 @@ func (h *estate) planAndApply() {
 	var plan struct{ Resources []api.Forecast }
 	h.Must(json.Unmarshal(planning.stdout.text.Bytes(), &plan))
 
-	before, bucketBefore := h.changesSeen, maps.Clone(h.bucket)
+	changesBefore, bucketBefore := h.changesSeen, maps.Clone(h.bucket)
+	// A plan makes a change set of its own, so it cannot know that the stack's has been approved.
+	isStackApproved := h.Record(stackKind + "/" + stackThing).Approval.Granted()
 	h.apply(h.newApply(h.tree))
 	h.awaitRest()
-	// An apply uploads in stages, so a resource may be acted on before the file that holds its target is read.
-	isStaged := len(slices.DeleteFunc(sortedKeys(h.bucket), func(key string) bool { return h.bucket[key] == bucketBefore[key] })) > 1
-	written := map[string][]string{}
-	for _, change := range h.CloudControl().History()[before:] {
-		if thing := tag(change.Properties, "thing"); !h.isByStack(change) || thing == stackThing {
-			written[thing] = append(written[thing], change.Operation)
-		}
+
+	// An apply uploads in stages, and konverge acts on one file before it has the next.
+	keys := slices.Compact(slices.Sorted(slices.Values(slices.Concat(sortedKeys(h.bucket), sortedKeys(bucketBefore)))))
+	uploaded := slices.DeleteFunc(keys, func(key string) bool { return h.bucket[key] == bucketBefore[key] })
+	isStaged := len(uploaded) > 1
+	if isStaged && slices.Contains(uploaded, settingsFile) {
+		return
 	}
+	written := h.writtenSince(changesBefore)
 	for _, forecast := range plan.Resources {
 		h.tell("plan for %s: %s %s %s", forecast.Key, forecast.Action, forecast.Reason, holdCodes(forecast))
 	}
 	for _, forecast := range plan.Resources {
-		if h.dependsOnOrder(forecast.Key, plan.Resources) || isStaged && slices.Contains(holdCodes(forecast), resource.CodeNotReady) {
+		thing := thingOf(forecast.Key)
+		mayPrecedeTarget := isStaged && slices.Contains(holdCodes(forecast), resource.CodeNotReady)
+		if mayPrecedeTarget || h.dependsOnOrder(forecast.Key, plan.Resources) || thing == stackThing && isStackApproved {
 			continue
 		}
-		if problem := h.compare(forecast, written[thingOf(forecast.Key)]); problem != "" {
-			h.T.Fatalf("plan: it said %s %s %s of %s, but %s", forecast.Action, forecast.Reason, holdCodes(forecast), forecast.Key, problem)
+		if r := h.Record(fullName(forecast.Key)); !h.cameTrue(forecast, r, written[thing]) {
+			h.T.Fatalf("plan: it said %s %s %s of %s, which is %s (%s) after %v",
+				forecast.Action, forecast.Reason, holdCodes(forecast), r.Key, r.State.Reason, r.State.Message, written[thing])
 		}
 	}
+}
+
+// writtenSince has the operations on each thing's objects, but for the stack's on its queues.
+func (h *estate) writtenSince(seen int) map[string][]string {
+	written := map[string][]string{}
+	for _, change := range h.CloudControl().History()[seen:] {
+		if thing := tag(change.Properties, "thing"); !h.isByStack(change) || thing == stackThing {
+			written[thing] = append(written[thing], change.Operation)
+		}
+	}
+	return written
 }
 
 // dependsOnOrder reports whether a resource's fate depends on which of the commit's files is acted on first.
@@ -91,45 +107,44 @@ func holdCodes(forecast api.Forecast) (codes []resource.Code) {
 	return codes
 }
 
-// compare says how a forecast has not come true. written are the operations on its thing's objects.
-func (h *estate) compare(forecast api.Forecast, written []string) string {
-	r := h.Record(fullName(forecast.Key))
-	state := fmt.Sprintf("it is %s (%s), after %v", r.State.Reason, r.State.Message, written)
-	if thingOf(r.Key) == probeThing {
-		return ""
-	}
+// cameTrue compares a forecast with a resource's status, and with the operations on its thing's objects.
+func (h *estate) cameTrue(forecast api.Forecast, r *resource.Record, written []string) bool {
 	// A plan shows no hold on a resource that it would leave as it is.
 	isIdle := r.State.Reason == resource.Paused || r.State.Blocker.Code == resource.CodeNotReady && len(forecast.Holds) == 0
-	if forecast.Action == resource.ActionNone && isIdle && len(written) == 0 {
-		return ""
-	}
-	if len(forecast.Holds) > 0 || forecast.Reason != "" {
+	switch {
+	case thingOf(r.Key) == probeThing, forecast.Action == resource.ActionNone && isIdle && len(written) == 0:
+		return true
+	case len(forecast.Holds) > 0 || forecast.Reason != "":
 		h.oracle.tally.count(checkPlanHold)
-		// A resource that needs nothing until its target has changed stays Ready meanwhile.
-		staysReady := r.Ready() && slices.Contains(holdCodes(forecast), resource.CodeNotReady) && len(written) == 0
-		if !staysReady && r.State.Reason != forecast.Reason && !slices.Contains(holdCodes(forecast), r.State.Blocker.Code) {
-			return state
-		}
-		return ""
-	}
-	if forecast.Action != resource.ActionNone {
+		return h.wasHeld(forecast, r, written)
+	case forecast.Action != resource.ActionNone:
 		h.oracle.tally.count(checkPlan)
 	}
-	var happened bool
-	switch did := func(operation string) bool { return slices.Contains(written, operation) }; forecast.Action {
+	made, updated := slices.Contains(written, cloudcontrol.Create), slices.Contains(written, cloudcontrol.Update)
+	isDone := r.Ready() && (r.Key.Global() || h.objectFor(h.tree[thingOf(r.Key)]) != nil)
+	switch forecast.Action {
 	case resource.ActionDelete:
-		happened = r.State.Reason == resource.Deleted
+		return r.State.Reason == resource.Deleted
 	case resource.ActionAbandon:
-		happened = r.State.Reason == resource.Abandoned && !did(cloudcontrol.Delete)
-	case resource.ActionCreate, resource.ActionReplace:
-		happened = r.Ready() && (did(cloudcontrol.Create) || r.Key.Global())
-	case resource.ActionNone:
-		happened = r.Ready() && !did(cloudcontrol.Create) && !did(cloudcontrol.Update)
-	default:
-		happened = r.Ready() && !did(cloudcontrol.Create)
+		return r.State.Reason == resource.Abandoned && !slices.Contains(written, cloudcontrol.Delete)
+	case resource.ActionCreate:
+		return isDone && (made || r.Key.Global())
+	case resource.ActionReplace:
+		return isDone // It may go back to an object that it still has.
+	case resource.ActionNone, resource.ActionRename:
+		return isDone && !made && !updated
 	}
-	if !happened {
-		return state
-	}
-	return ""
+	return isDone && !made
+}
+
+// wasHeld reports whether a resource waits for one of the causes that its forecast gave.
+func (h *estate) wasHeld(forecast api.Forecast, r *resource.Record, written []string) bool {
+	codes := holdCodes(forecast)
+	// A resource that needs nothing until its target has changed stays Ready meanwhile.
+	staysReady := r.Ready() && slices.Contains(codes, resource.CodeNotReady) && len(written) == 0
+	// A paused manifest's references are not followed, so one that AWS never had holds nothing.
+	onlyPausedUser := slices.ContainsFunc(forecast.Holds, func(hold api.Hold) bool {
+		return hold.Code == resource.CodeInUse && hold.Resource != "" && h.Record(hold.Resource).State.Reason == resource.Paused
+	})
+	return staysReady || onlyPausedUser || r.State.Reason == forecast.Reason || slices.Contains(codes, r.State.Blocker.Code)
 }

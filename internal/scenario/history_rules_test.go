@@ -161,6 +161,9 @@ func (o *oracle) judgeUpdate(object *awsObject, w awsWrite) {
 	}
 	o.judgePause(object, w)
 	o.requireApproval(checkGuard, object, w, object.written, approveAlways)
+	if wasGivenUp := tag(object.properties, "life") != tag(w.Properties, "life"); wasGivenUp {
+		o.requireApproval(checkGuard, object, w, object.written, protected, approveDestroying)
+	}
 	for _, field := range []string{"KmsMasterKeyId", "FieldIndexPolicies"} {
 		if hasValue(object.properties[field]) && !hasValue(w.Properties[field]) {
 			o.requireApproval(checkRemoval, object, w, object.written, approveDestroying)
