@@ -4,6 +4,7 @@ package diff
 
 import (
 	"slices"
+	"strconv"
 
 	"konverge/internal/resource"
 	"konverge/internal/schema"
@@ -20,6 +21,12 @@ type Input struct {
 	Live      resource.Fields
 	// Ignore is what others manage. It is neither compared nor sent.
 	Ignore []schema.Path
+	// Baseline are the forms in which AWS is known to store this object's values.
+	Baseline []resource.Form
+	// Children own the items by which they show in its lists.
+	Children []Child
+	// Hidden are the paths of secrets. No form is learnt for a value there.
+	Hidden []schema.Path
 }
 
 // Result is the difference. Patch is empty exactly when Changes is.
@@ -27,6 +34,11 @@ type Result struct {
 	Changes []Change
 	// Patch is of use only when no change has Recreation Always.
 	Patch []PatchOp
+	// Before is what the patch sets out to change.
+	Before resource.Before
+	// Rewritten are the fields that differ only in form, and Forms those of the baseline that explain them.
+	Rewritten []Change
+	Forms     []resource.Form
 }
 
 // Action is what a change does to a field.
@@ -60,18 +72,40 @@ type Change struct {
 	Recreation Recreation
 	// Empties is set when the change leaves empty a list or a map that is not, at any depth.
 	Empties bool
+
+	// field is where the models differ. It is nil for a tag and for a write-only value, which have no other forms.
+	field *field
 }
 
 // Compare finds what must change for Live to be as Desired. It changes none of
 // its input, and the result may share values with it.
 func Compare(t *schema.Type, in Input) Result {
-	c := &comparer{Type: t, ignore: in.Ignore, adopting: in.Applied == nil}
-	c.tagPath, _ = t.TagPath()
-	target := c.object(field{node: t.Root, desired: in.Desired, applied: in.Applied, attempted: in.Attempted, live: in.Live})
-	if len(c.changes) == 0 {
-		return Result{}
+	c := newComparer(t, in)
+	root := c.compare(in)
+	var result Result
+	for _, one := range c.rewritten {
+		result.Rewritten = append(result.Rewritten, one.Change)
+		result.Forms = addForms(result.Forms, one.forms)
 	}
-	return Result{Changes: c.changes, Patch: c.patch(in.Live, target)}
+	if len(c.changes) > 0 {
+		result.Changes = c.changes
+		result.Patch = c.patch(in.Live, c.tidy(root).(resource.Fields))
+		result.Before = c.before()
+	}
+	return result
+}
+
+func newComparer(t *schema.Type, in Input) *comparer {
+	c := &comparer{Type: t, ignore: in.Ignore, hidden: in.Hidden, baseline: in.Baseline, children: in.Children, adopting: in.Applied == nil}
+	c.tagPath, _ = t.TagPath()
+	return c
+}
+
+// compare notes the changes, and gives the root with its target in place of its live value.
+func (c *comparer) compare(in Input) field {
+	root := field{node: c.Root, desired: in.Desired, applied: in.Applied, attempted: in.Attempted, live: in.Live}
+	root.live = c.object(root)
+	return root
 }
 
 // comparer walks the models together. Each step notes the changes in a field
@@ -79,10 +113,18 @@ func Compare(t *schema.Type, in Input) Result {
 // write-only values that an update must carry. The patch leads to the target.
 type comparer struct {
 	*schema.Type
-	ignore   []schema.Path
-	tagPath  schema.Path
-	adopting bool
-	changes  []Change
+	ignore, hidden []schema.Path
+	baseline       []resource.Form
+	children       []Child
+	tagPath        schema.Path
+	adopting       bool
+	findings
+}
+
+// findings are what a walk has noted.
+type findings struct {
+	changes   []Change
+	rewritten []rewriting
 }
 
 // field is one place in the four models. nil means absent.
@@ -106,17 +148,30 @@ func (f field) child(name string) field {
 	}
 }
 
-// trial compares a field without keeping its changes.
-func (c *comparer) trial(f field) (target any, changes []Change) {
+func (f field) element(i int, desired, live any) field {
+	return field{path: f.path.Child(strconv.Itoa(i)), node: f.node.Element(), parent: &f, desired: desired, live: live}
+}
+
+// outcome is a field's target, and what was noted on the way to it.
+type outcome struct {
+	target any
+	findings
+}
+
+// trial compares a field without keeping its findings.
+func (c *comparer) trial(f field) outcome {
 	scratch := *c
-	scratch.changes = nil
-	target = scratch.value(f)
-	return target, scratch.changes
+	scratch.findings = findings{}
+	target := scratch.value(f)
+	return outcome{target, scratch.findings}
 }
 
 // note records that a field must become its target.
 func (c *comparer) note(f field, target any) {
 	change := Change{Path: f.path, Action: f.action(), Found: f.live, Recreation: c.recreation(f, target), Empties: f.empties()}
+	if isTag := len(c.tagPath) > 0 && c.tagPath.Covers(f.path); !isTag {
+		change.field = &f
+	}
 	change.Wanted = without(f.desired, f.path, c.WriteOnly)
 	c.changes = append(c.changes, change)
 }

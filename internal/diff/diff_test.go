@@ -151,7 +151,7 @@ func TestChanges(t *testing.T) {
 			changes: "Modify Attributes", patched: "Attributes: [{Key: a, Value: '2'}, {Key: c, Value: '1'}]"},
 		{name: "tags", desired: "Tags: [{Key: a, Value: '2'}]", applied: "Tags: [{Key: a, Value: '1'}, {Key: b, Value: '1'}]",
 			live:    "Tags: [{Key: 'aws:x', Value: y}, {Key: z, Value: y}, {Key: b, Value: '1'}, {Key: a, Value: '1'}]",
-			changes: "Modify Tags.a, Remove Tags.b", patched: "Tags: [{Key: a, Value: '2'}, {Key: z, Value: y}]"},
+			changes: "Modify Tags.a, Remove Tags.b", patched: "Tags: [{Key: a, Value: '2'}, {Key: 'aws:x', Value: y}, {Key: z, Value: y}]"},
 		{name: "the last tag", applied: "Tags: [{Key: a, Value: b}]", live: "Tags: [{Key: a, Value: b}]", changes: "Remove Tags.a", patched: "Tags: []"},
 		{name: "a key added to a statement", desired: policy, applied: same, live: strings.Replace(policy, "Effect", "Resource: '*', Effect", 1), changes: "Modify Policy", patched: policy},
 		{name: "another alternative", desired: "Action: {Block: {}}", applied: same, live: "Action: {Allow: {}}", changes: "Modify Action", patched: "Action: {Block: {}}"},

@@ -2,7 +2,6 @@ package diff
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"konverge/internal/resource"
@@ -17,18 +16,12 @@ type listDiff struct {
 	wanted, found []any
 	// earlier and tried are each wanted element as it was last applied and attempted.
 	earlier, tried []any
-	pairs          map[[2]int]pairing
+	pairs          map[[2]int]outcome
 }
 
-// pairing is a wanted element compared with a live one.
-type pairing struct {
-	target  any
-	changes []Change
-}
-
-// fits is true when the two differ at most in what AWS does not return.
-func (p pairing) fits() bool {
-	return !slices.ContainsFunc(p.changes, func(c Change) bool { return !c.WriteOnly })
+// fits is true when a wanted element and a live one differ at most in what AWS does not return.
+func (o outcome) fits() bool {
+	return !slices.ContainsFunc(o.changes, func(c Change) bool { return !c.WriteOnly })
 }
 
 func elements(value any) []any {
@@ -36,102 +29,181 @@ func elements(value any) []any {
 	return list
 }
 
-func (c *comparer) list(f field) any {
-	l := &listDiff{comparer: c, field: f, wanted: elements(f.desired), found: elements(f.live), pairs: map[[2]int]pairing{}}
-	l.earlier, l.tried = pairUp(l.wanted, elements(f.applied)), pairUp(l.wanted, elements(f.attempted))
+func (c *comparer) newListDiff(f field) *listDiff {
+	l := &listDiff{comparer: c, field: f, wanted: elements(f.desired), found: elements(f.live), pairs: map[[2]int]outcome{}}
+	l.earlier = pairUp(l.wanted, elements(f.applied))
+	l.tried = pairUp(l.wanted, elements(f.attempted))
+	return l
+}
 
-	target, rest, hidden, differs := l.merge(l.match())
-	if f.node.AttributeList() {
-		kept, dropped := l.othersAttributes(rest)
-		target, differs = append(target, kept...), differs || dropped
-	} else if len(rest) > 0 {
-		differs = true
-	}
-	if differs {
+func (c *comparer) list(f field) any {
+	l := c.newListDiff(f)
+	matched := l.match()
+	target, inside := l.merge(matched)
+	others, extra := l.splitOthers(l.unmatched(matched))
+	target = append(target, others...)
+	addedByAWS, extra := c.addedByAWS(f, extra)
+
+	if len(extra) > 0 || slices.Contains(matched, -1) {
 		c.note(f, target)
 		// A value that is write-only and create-only shows in neither list.
-		hidden = slices.DeleteFunc(hidden, func(change Change) bool { return change.Recreation != Always })
-	} else if !f.path.Holds(c.WriteOnly) {
+		c.changes = append(c.changes, slices.DeleteFunc(inside.changes, func(change Change) bool { return change.Recreation != Always })...)
+		return target
+	}
+	l.noteForms(matched, addedByAWS, inside.rewritten)
+	if !f.path.Holds(c.WriteOnly) {
 		return f.live
 	}
-	c.changes = append(c.changes, hidden...)
+	c.changes = append(c.changes, inside.changes...)
 	return target
 }
 
-// merge builds the new list from the matched live elements and the unmatched
-// wanted ones. rest is the unmatched live elements, and hidden the changes to
-// write-only values.
-func (l *listDiff) merge(matched []int) (target, rest []any, hidden []Change, differs bool) {
-	used := make([]bool, len(l.found))
+// noteForms lists the whole list as rewritten, if it matches only in some known form.
+func (l *listDiff) noteForms(matched []int, forms []resource.Form, inside []rewriting) {
+	reordered := !slices.IsSorted(matched) && !l.orderIsFree()
+	if !reordered && len(forms)+len(inside) == 0 {
+		return
+	}
+	if reordered {
+		forms = append(forms, reorderedForm(l.field))
+	}
+	for _, one := range inside {
+		forms = append(forms, one.forms...)
+	}
+	l.noteForm(l.field, forms...)
+}
+
+// merge builds the new list from the matched live elements and the unmatched wanted ones.
+// inside has the changes to write-only values, and the forms that the matches rest on.
+func (l *listDiff) merge(matched []int) (target []any, inside findings) {
 	var unmatched []any
 	for i, j := range matched {
-		if j >= 0 {
-			used[j] = true
-		} else {
+		if j < 0 {
 			unmatched = append(unmatched, l.wanted[i])
 		}
 	}
-	for j, item := range l.found {
-		if !used[j] {
-			rest = append(rest, item)
-		}
-	}
-	differs = len(unmatched) > 0
+	_, rest := l.splitChildren(l.field, l.unmatched(matched))
 	partners := pairUp(unmatched, rest)
 	target = make([]any, len(l.wanted))
 	for i, j := range matched {
 		if j >= 0 {
-			target[i], hidden = l.pair(i, j).target, append(hidden, l.pair(i, j).changes...)
+			pair := l.pair(i, j)
+			target[i] = pair.target
+			inside.changes = append(inside.changes, pair.changes...)
+			inside.rewritten = append(inside.rewritten, pair.rewritten...)
 			continue
 		}
-		target[i] = l.sendable(l.element(i, partners[0]))
-		if l.path.Holds(l.WriteOnly) {
-			_, changes := l.trial(l.element(i, partners[0]))
-			hidden = append(hidden, slices.DeleteFunc(changes, func(c Change) bool { return !c.WriteOnly })...)
-		}
+		element := l.element(i, partners[0])
 		partners = partners[1:]
+		target[i] = l.sendable(element)
+		if l.path.Holds(l.WriteOnly) {
+			inside.changes = append(inside.changes, slices.DeleteFunc(l.trial(element).changes, func(c Change) bool { return !c.WriteOnly })...)
+		}
 	}
-	return target, rest, hidden, differs
+	return target, inside
+}
+
+// unmatchedIndexes are those of the live elements that no wanted one has.
+func (l *listDiff) unmatchedIndexes(matched []int) []int {
+	used := make([]bool, len(l.found))
+	for _, j := range matched {
+		if j >= 0 {
+			used[j] = true
+		}
+	}
+	var free []int
+	for j := range l.found {
+		if !used[j] {
+			free = append(free, j)
+		}
+	}
+	return free
+}
+
+func (l *listDiff) unmatched(matched []int) []any {
+	var items []any
+	for _, j := range l.unmatchedIndexes(matched) {
+		items = append(items, l.found[j])
+	}
+	return items
+}
+
+// splitOthers separates, of the live elements that the spec does not have, those that are others' to keep from the extra ones.
+func (l *listDiff) splitOthers(items []any) (others, extra []any) {
+	if l.node.AttributeList() {
+		return l.othersAttributes(items)
+	}
+	return l.splitChildren(l.field, items)
 }
 
 func (l *listDiff) element(i int, live any) field {
-	return field{
-		path: l.path.Child(strconv.Itoa(i)), node: l.node.Element(), parent: &l.field,
-		desired: l.wanted[i], applied: l.earlier[i], attempted: l.tried[i], live: live,
-	}
+	element := l.field.element(i, l.wanted[i], live)
+	element.applied = l.earlier[i]
+	element.attempted = l.tried[i]
+	return element
 }
 
-func (l *listDiff) pair(i, j int) pairing {
-	p, known := l.pairs[[2]int{i, j}]
+func (l *listDiff) pair(i, j int) outcome {
+	pair, known := l.pairs[[2]int{i, j}]
 	if known {
-		return p
+		return pair
 	}
 	if (l.wanted[i] == nil) != (l.found[j] == nil) {
-		return pairing{changes: []Change{{}}}
+		return outcome{findings: findings{changes: []Change{{}}}}
 	}
-	if p.target, p.changes = l.trial(l.element(i, l.found[j])); p.fits() {
-		l.pairs[[2]int{i, j}] = p
+	pair = l.trial(l.element(i, l.found[j]))
+	if pair.fits() {
+		l.pairs[[2]int{i, j}] = pair
 	}
-	return p
+	return pair
+}
+
+// orderIsFree reports whether the list's order means nothing, so that not even an edit of it is a change.
+func (l *listDiff) orderIsFree() bool {
+	isTags := strings.HasSuffix(l.path[len(l.path)-1], "Tags")
+	return isTags || l.node.Unordered() || l.node.AttributeList() || len(l.childrenIn(l.field)) > 0
 }
 
 // match gives, for each wanted element, the index of its live one or -1.
 func (l *listDiff) match() []int {
-	matched := slices.Repeat([]int{-1}, len(l.wanted))
-	if !l.node.Unordered() && !l.node.AttributeList() && !strings.HasSuffix(l.path[len(l.path)-1], "Tags") {
-		for i := range min(len(l.wanted), len(l.found)) {
-			if l.pair(i, i).fits() {
-				matched[i] = i
-			}
-		}
-		return matched
+	if l.orderIsFree() {
+		return l.matchInAnyOrder()
 	}
+	matched := l.matchInOrder()
+	if slices.Contains(matched, -1) && l.reordersItself(l.field) && !l.onlyOrderEdited() {
+		return l.matchInAnyOrder()
+	}
+	return matched
+}
+
+func (l *listDiff) onlyOrderEdited() bool {
+	return l.edited(l.field) && slices.Equal(asSet(l.desired, fingerprint), asSet(l.applied, fingerprint))
+}
+
+// matchInOrder goes by position, passing over the items that AWS has added.
+func (l *listDiff) matchInOrder() []int {
+	matched := slices.Repeat([]int{-1}, len(l.wanted))
+	for i, j := 0, 0; i < len(l.wanted) && j < len(l.found); j++ {
+		if l.pair(i, j).fits() {
+			matched[i] = j
+		} else if added, _ := l.addedByAWS(l.field, l.found[j:j+1]); len(added) > 0 {
+			continue
+		}
+		i++
+	}
+	return matched
+}
+
+func (l *listDiff) matchInAnyOrder() []int {
+	matched := slices.Repeat([]int{-1}, len(l.wanted))
 	owner := slices.Repeat([]int{-1}, len(l.found))
 	byText := indexByText(l.found)
 	for i, item := range l.wanted {
 		text := fingerprint(item)
 		if equal := byText[text]; len(equal) > 0 && l.pair(i, equal[0]).fits() {
-			matched[i], owner[equal[0]], byText[text] = equal[0], i, equal[1:]
+			matched[i] = equal[0]
+			owner[equal[0]] = i
+			byText[text] = equal[1:]
 		}
 	}
 	// Long lists, such as an IP set's, are of scalars, which that has settled.
@@ -164,8 +236,8 @@ func (l *listDiff) augment(i int, matched, owner []int, visited []bool) bool {
 }
 
 // othersAttributes keeps the entries of an attribute list that the spec never
-// named, and reports whether one that it stopped naming is still set.
-func (l *listDiff) othersAttributes(rest []any) (kept []any, dropped bool) {
+// named. dropped are those that it stopped naming and that are still set.
+func (l *listDiff) othersAttributes(rest []any) (kept, dropped []any) {
 	for _, entry := range rest {
 		name := attributeName(entry)
 		switch {
@@ -175,7 +247,7 @@ func (l *listDiff) othersAttributes(rest []any) (kept []any, dropped bool) {
 				path: l.path.Child(schema.Every), node: l.node.Element(), parent: &l.field, attempted: item, live: entry,
 			})
 		}):
-			dropped = true
+			dropped = append(dropped, entry)
 		default:
 			kept = append(kept, entry)
 		}

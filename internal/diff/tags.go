@@ -11,7 +11,7 @@ import (
 )
 
 // tags compares tags key by key, in either shape. Tags that others added stay.
-// Those that begin "aws:" are AWS's, and it refuses a request that has them.
+// So do those that begin "aws:", which are AWS's: it refuses a request that adds or drops one.
 func (c *comparer) tags(f field) any {
 	keyField, valueField := c.TagFields()
 	wanted, applied, tried, found := byKey(f.desired, keyField), byKey(f.applied, keyField), byKey(f.attempted, keyField), byKey(f.live, keyField)
@@ -94,9 +94,7 @@ func rebuildTags(tags resource.Fields, keyField string, node *schema.Node) any {
 	}
 	list := []any{}
 	for _, key := range keysOf(tags) {
-		if !isSystemTag(key) {
-			list = append(list, tags[key])
-		}
+		list = append(list, tags[key])
 	}
 	if len(list) == 0 && node.MinItems > 0 {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"konverge/internal/facts"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
 )
@@ -32,7 +33,7 @@ func (c *comparer) value(f field) any {
 	case isList(f.desired) && isList(f.live):
 		return c.nested(f, func(c *comparer) any { return c.list(f) })
 	}
-	if equivalent(f.desired, f.live) || c.transformed(f) || c.respelled(f) || c.sameAsText(f) {
+	if equivalent(f.desired, f.live) || c.transformed(f) || c.respelled(f) || c.sameAsText(f) || c.inKnownForm(f) {
 		return f.live
 	}
 	return c.replace(f)
@@ -59,8 +60,7 @@ func (c *comparer) sameAsText(f field) bool {
 	if f.live = parseJSON(live); !isObject(f.live) {
 		return false
 	}
-	_, changes := c.trial(f)
-	return len(changes) == 0
+	return len(c.trial(f).changes) == 0
 }
 
 func (c *comparer) replace(f field) any {
@@ -107,9 +107,9 @@ func switchesChoice(f field, target resource.Fields, changed bool) bool {
 // writeOnly compares with what was last applied, since AWS never returns the
 // value, or returns a mask.
 func (c *comparer) writeOnly(f field) any {
-	createOnly := c.createOnly(f.path)
-	differs := func(before any) bool {
-		return !identical(without(f.desired, f.path, c.ignore), without(before, f.path, c.ignore))
+	createOnly, before := c.createOnly(f.path), len(c.changes)
+	differs := func(earlier any) bool {
+		return !identical(without(f.desired, f.path, c.ignore), without(earlier, f.path, c.ignore))
 	}
 	switch {
 	case createOnly && f.desired == nil:
@@ -119,7 +119,8 @@ func (c *comparer) writeOnly(f field) any {
 	case !c.adopting && differs(f.applied), !createOnly && f.attempted != nil && differs(f.attempted):
 		c.noteWriteOnly(f)
 	}
-	if createOnly {
+	actedOnIfSent := c.Facts.SentOnChange.Has(f.properties()) && len(c.changes) == before
+	if createOnly || actedOnIfSent {
 		return f.live
 	}
 	return without(f.desired, f.path, c.CreateOnly)
@@ -135,6 +136,8 @@ func (c *comparer) noteWriteOnly(f field) {
 func (c *comparer) missing(f field) any {
 	before := len(c.changes)
 	switch {
+	case f.required() && isBareChoice(f.desired) && !f.path.Holds(c.WriteOnly) && !c.createOnly(f.path):
+		return c.replace(f)
 	case isObject(f.desired) && !isZero(f.desired) && !isPolicy(f.desired):
 		target := c.object(f)
 		if len(c.changes) > before {
@@ -153,6 +156,12 @@ func (c *comparer) missing(f field) any {
 		return without(f.desired, f.path, c.CreateOnly)
 	}
 	return nil
+}
+
+// isBareChoice reports whether a value is like {Allow: {}}, which says something although it has no scalar.
+func isBareChoice(value any) bool {
+	names := keysOf(value)
+	return len(names) == 1 && identical(member(value, names[0]), resource.Fields{})
 }
 
 // onlyWriteOnly reports whether a list holds nothing that AWS would return.
@@ -174,7 +183,10 @@ func (c *comparer) omitted(f field) bool {
 	case c.createOnly(f.path) && sent:
 		// It cannot have changed, and to think so would replace the resource.
 		return true
-	case byDefault != nil && !isList(f.desired):
+	case c.readUnderAnotherName(f):
+		return true
+	case byDefault != nil && !isList(f.desired) && f.parent.live != nil:
+		// A default applies only inside a block that exists.
 		return equivalent(f.desired, byDefault)
 	case !isZero(f.desired):
 		return false
@@ -185,6 +197,13 @@ func (c *comparer) omitted(f field) bool {
 	return sent || c.adopting || c.createOnly(f.path)
 }
 
+func (c *comparer) readUnderAnotherName(f field) bool {
+	return slices.ContainsFunc(c.Facts.ReadsAs, func(fact facts.Renaming) bool {
+		other, renamed := fact.Names[f.path[len(f.path)-1]]
+		return renamed && equivalent(f.desired, member(f.parent.live, other))
+	})
+}
+
 // respelled reports whether AWS returns an unchanged create-only string in
 // another case, or as an ARN where a name was given, or the reverse.
 func (c *comparer) respelled(f field) bool {
@@ -193,10 +212,7 @@ func (c *comparer) respelled(f field) bool {
 	if wanted == "" || found == "" || !c.createOnly(f.path) || !identical(f.desired, f.applied) {
 		return false
 	}
-	names := func(arn, name string) bool {
-		return strings.HasPrefix(arn, "arn:") && (strings.HasSuffix(arn, "/"+name) || strings.HasSuffix(arn, ":"+name))
-	}
-	return strings.EqualFold(wanted, found) || names(found, wanted) || names(wanted, found)
+	return strings.EqualFold(wanted, found) || isARNOf(found, wanted) || isARNOf(wanted, found)
 }
 
 // dropped handles a field that an earlier spec declared and this one does not.
@@ -214,7 +230,7 @@ func (c *comparer) dropped(f field) any {
 			return target
 		}
 		return nil
-	case f.node.AttributeList() && isList(f.live):
+	case isList(f.live) && (f.node.AttributeList() || len(c.childrenIn(f)) > 0):
 		return c.list(f)
 	case f.applied == nil && !c.tookEffect(f):
 		// The failed update never set it, so the value is somebody else's.
@@ -225,8 +241,19 @@ func (c *comparer) dropped(f field) any {
 	case alters(f, nil, c.CreateOnly):
 		return f.live
 	}
-	c.note(f, nil)
-	return nil
+	reset := c.resetValue(f)
+	if equivalent(reset, f.live) {
+		return f.live
+	}
+	c.note(f, reset)
+	return reset
+}
+
+// resetValue is what must be written to unset a field, or nil if removing it does that.
+func (c *comparer) resetValue(f field) any {
+	fact, _ := c.Facts.Resets.Find(f.properties())
+	value, _ := resource.Decode[any]([]byte(fact.To))
+	return value
 }
 
 // droppedUnseen notes the write-only values inside a field that AWS did not return.
@@ -250,7 +277,8 @@ func (c *comparer) dropsByKey(f field) bool {
 }
 
 func (c *comparer) tookEffect(f field) bool {
-	f.desired, f.applied, f.attempted = f.attempted, f.attempted, nil
-	_, changes := c.trial(f)
-	return len(changes) == 0
+	f.desired = f.attempted
+	f.applied = f.attempted
+	f.attempted = nil
+	return len(c.trial(f).changes) == 0
 }

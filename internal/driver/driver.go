@@ -79,9 +79,20 @@ type Desired struct {
 	Names      []string
 	// Adopt is an identifier that the spec itself asks to adopt.
 	Adopt string
+	// Parents are the objects in whose lists this one would show.
+	Parents []Parent
 	// Digest is set by the engine. It equals the record's Applied.Digest when
 	// nothing has changed.
 	Digest string
+}
+
+// Parent is an object, in the same account and region, that lists another.
+type Parent struct{ TypeName, Identifier string }
+
+// Child is another resource's object that has the subject's for a Parent. It has no Identifier while it is being created.
+type Child struct {
+	TypeName, Identifier string
+	Model                resource.Fields
 }
 
 // Query is what to find: the Identifier if set, else what Desired names.
@@ -111,6 +122,8 @@ type Observation struct {
 	Status resource.Fields
 	// Memo replaces the record's, unless empty.
 	Memo string
+	// Baseline replaces the record's, unless nil.
+	Baseline *resource.Baseline
 	// Change makes the object match. It is nil when it does.
 	Change *Change
 	// Unready says why an object is not Ready although there is no Change to make.
@@ -150,6 +163,8 @@ type Change struct {
 	// Request is the first call. A delete has none if it does nothing in AWS.
 	Request resource.Request
 	Replace Replacement
+	// Before comes back in the subject's Written, once the change has been made.
+	Before resource.Before
 	// Provisional means that the first call only proposes the change, and that
 	// a later Progress will bring the Plan to approve.
 	Provisional bool

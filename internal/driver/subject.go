@@ -42,6 +42,9 @@ type Subject struct {
 	// Written is a write that no read has confirmed, and Failure is the last operation's.
 	Written *resource.Written
 	Failure *resource.Failure
+	// Baseline is what the driver has learnt of the object. NeverReady is set from its create until it is first Ready.
+	Baseline   resource.Baseline
+	NeverReady bool
 	// DriftOnRecord is set while the resource is known to have drifted.
 	DriftOnRecord bool
 	// SecretPaths are the model paths that a secret ever fed.
@@ -55,6 +58,8 @@ type Access struct {
 	Partition   string
 	DefaultTags map[string]string
 	Vault       *secret.Vault
+	// Children reads from the table the children of one of the resource's objects.
+	Children func(ctx context.Context, identifier string) ([]Child, error)
 	// Step is the same for all the sessions of one step, so that one may use what another has just read.
 	Step StepID
 }
@@ -158,6 +163,8 @@ func NewSubject(r *resource.Record, policy resource.Policy, access Access) Subje
 		Applied:       r.Applied,
 		Attempted:     r.Attempted,
 		Written:       r.Written,
+		Baseline:      r.Baseline,
+		NeverReady:    r.ChangeSinceReady == resource.VerbCreate,
 		Failure:       r.Failure,
 		DriftOnRecord: r.Drift != nil && len(r.Drift.Differences) > 0,
 		SecretPaths:   r.SecretPaths,

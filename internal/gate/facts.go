@@ -70,7 +70,3 @@ func (g Gate) namespaceOf(ctx context.Context, key resource.Key) (*resource.Reco
 	}
 	return g.Facts.Record(ctx, resource.NamespaceKey(key.Namespace))
 }
-
-// hasSay reports whether another record's file can hold one of r's objects. A tenant's cannot,
-// outside its namespace, unless r is shared with it.
-func hasSay(other, r *resource.Record) bool { return !other.Desired.Confined() || r.Admits(other) }

@@ -173,11 +173,11 @@ func (g Gate) declarerOfPart(ctx context.Context, r *resource.Record, part resou
 	if err != nil {
 		return nil, err
 	}
-	if owner.Declared() && hasSay(owner, r) {
+	if owner.Declared() && r.Heeds(owner) {
 		return owner, nil
 	}
 	return g.findPending(ctx, part.Type, func(other *resource.Record) bool {
-		return hasSay(other, r) && mayReach(other, r.Target, part.Type) && namesPart(other, part.PhysicalID)
+		return r.Heeds(other) && mayReach(other, r.Target, part.Type) && namesPart(other, part.PhysicalID)
 	})
 }
 

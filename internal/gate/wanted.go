@@ -45,7 +45,7 @@ func AsksToAdopt(other *resource.Record) bool {
 // wanter is a declared record that names one of r's objects, or nil.
 func (g Gate) wanter(ctx context.Context, r *resource.Record, object resource.Object) (*resource.Record, error) {
 	return g.findPending(ctx, r.TypeName, func(other *resource.Record) bool {
-		return other.Key != r.Key && hasSay(other, r) && mayReach(other, r.Target, r.TypeName) && wants(other, r, object)
+		return other.Key != r.Key && r.Heeds(other) && mayReach(other, r.Target, r.TypeName) && wants(other, r, object)
 	})
 }
 

@@ -4,33 +4,19 @@ import (
 	"cmp"
 	"time"
 
+	"konverge/internal/facts"
 	"konverge/internal/resource"
-)
-
-var (
-	ordinary        = resource.Policy{Drift: resource.DriftCorrect, DriftInterval: 10 * time.Minute, Replace: resource.ReplaceNever, KeepVersions: 1}
-	registryVersion = resource.Policy{Replace: resource.ReplaceAllow, KeepVersions: 5}
-
-	typeDefaults = map[string]resource.Policy{
-		"AWS::CloudFormation::Stack":           {Drift: resource.DriftReport, DriftInterval: time.Hour},
-		"AWS::CloudFormation::StackSet":        {Drift: resource.DriftReport, DriftInterval: 24 * time.Hour},
-		"AWS::CloudFormation::ResourceVersion": registryVersion,
-		"AWS::CloudFormation::HookVersion":     registryVersion,
-		"AWS::CloudFormation::ModuleVersion":   registryVersion,
-		// What is published cannot be deleted, so a new version takes nothing away.
-		"AWS::CloudFormation::PublicTypeVersion": {Replace: resource.ReplaceAllow},
-	}
 )
 
 // withDefaults fills in what depends on the type, so that the engine need know none.
 func withDefaults(policy resource.Policy, typeName string) resource.Policy {
-	own := typeDefaults[typeName]
-	policy.Drift = cmp.Or(policy.Drift, own.Drift, ordinary.Drift)
-	policy.DriftInterval = cmp.Or(policy.DriftInterval, own.DriftInterval, ordinary.DriftInterval)
-	policy.Replace = cmp.Or(policy.Replace, own.Replace, ordinary.Replace)
+	own := facts.PolicyOf(typeName)
+	policy.Drift = cmp.Or(policy.Drift, own.Drift, resource.DriftCorrect)
+	policy.DriftInterval = cmp.Or(policy.DriftInterval, own.DriftInterval, 10*time.Minute)
+	policy.Replace = cmp.Or(policy.Replace, own.Replace, resource.ReplaceNever)
 	if own.KeepVersions == 0 {
-		policy.KeepVersions = 0
+		policy.KeepVersions = 0 // The type has no versions to keep.
 	}
-	policy.KeepVersions = cmp.Or(policy.KeepVersions, own.KeepVersions, ordinary.KeepVersions)
+	policy.KeepVersions = cmp.Or(policy.KeepVersions, own.KeepVersions, 1)
 	return policy
 }

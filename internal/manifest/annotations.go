@@ -20,7 +20,7 @@ var annotations = map[string]func(d *documentReader, value string) error{
 		return choose(&d.Policy.Drift, value, resource.DriftCorrect, resource.DriftReport, resource.DriftIgnore)
 	},
 	"replace-policy": func(d *documentReader, value string) error {
-		return choose(&d.Policy.Replace, value, resource.ReplaceNever, resource.ReplaceAllow)
+		return choose(&d.Policy.Replace, value, resource.ReplaceNever, resource.ReplaceAllow, resource.ReplaceDeleteFirst)
 	},
 	"approval": func(d *documentReader, value string) error {
 		return choose(&d.Policy.Approval, value, resource.ApprovalNone, resource.ApprovalDestructive, resource.ApprovalAlways)

@@ -121,6 +121,8 @@ func retry(r *resource.Record, o order) error {
 		r.Written = nil
 	}
 	r.Failure = nil
+	r.Patience = resource.Patience{}
+	r.Repairs = resource.Repairs{}
 	r.Errors = 0
 	r.Status.Attempt = 0
 	r.Remedy = o.Remedy

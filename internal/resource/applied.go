@@ -15,9 +15,11 @@ type Applied struct {
 	// Ignored are the paths of ignore-fields.
 	Ignored []string `json:"ignored,omitempty"`
 	// Source fingerprints content that the spec names by URL.
-	Source  string               `json:"source,omitempty"`
-	Inputs  []Input              `json:"inputs,omitempty"`
-	Uses    []Key                `json:"uses,omitempty"`
+	Source string  `json:"source,omitempty"`
+	Inputs []Input `json:"inputs,omitempty"`
+	Uses   []Key   `json:"uses,omitempty"`
+	// Parents are the links to the objects in whose lists this one shows. They hold no deletion.
+	Parents []Key                `json:"parents,omitempty"`
 	Secrets map[string]SecretPin `json:"secrets,omitempty"`
 }
 

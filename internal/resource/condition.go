@@ -2,6 +2,7 @@ package resource
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -123,6 +124,10 @@ func (r *Record) Conditions() []Condition {
 		drifted := Condition{"Drifted", "False", "InSync", "", drift.Generation, drift.Since.Truncate(time.Second)}
 		if len(drift.Differences) > 0 {
 			drifted.Status, drifted.Reason, drifted.Message = "True", "DriftDetected", Summarize(drift.Differences)
+		}
+		if r.Repairs.recurring(drift.Differences) {
+			drifted.Reason = "Recurring"
+			drifted.Message = strings.TrimPrefix(drifted.Message+"; "+r.Repairs.explain(), "; ")
 		}
 		conditions = append(conditions, drifted)
 	}

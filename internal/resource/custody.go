@@ -27,6 +27,13 @@ type Custody struct {
 	Attempted Fields `json:"attempted,omitempty"`
 	// Written is a successful write that no read has confirmed yet.
 	Written *Written `json:"written,omitempty"`
+	// Baseline is what reads have taught of the object.
+	Baseline Baseline `json:"baseline,omitzero"`
+	// Repairs are those of the object's drift.
+	Repairs Repairs `json:"repairs,omitzero"`
+	// OutlivedRetired is set from the deletion of a replaced object until the present one has been read
+	// again. Where AWS keeps one of something, such as an association, deleting the old one deletes the new.
+	OutlivedRetired bool `json:"outlivedRetired,omitempty"`
 	// SecretPaths are the model paths that a secret ever fed.
 	SecretPaths [][]string `json:"secretPaths,omitempty"`
 	// Memo is the driver's own note on the object.
@@ -98,6 +105,9 @@ func (r *Record) Release() {
 	r.Applied = nil
 	r.Attempted = nil
 	r.Written = nil
+	r.Baseline = Baseline{}
+	r.Repairs = Repairs{}
+	r.OutlivedRetired = false
 	r.Memo = ""
 	r.Status.Fields = nil
 }

@@ -18,10 +18,10 @@ func (r *Record) Link(keys ...Key) {
 func (r *Record) LinksInAWS() []Key {
 	var keys []Key
 	if r.Applied != nil {
-		keys = append(keys, r.Applied.Uses...)
+		keys = slices.Concat(keys, r.Applied.Uses, r.Applied.Parents)
 	}
 	if r.Operation != nil {
-		keys = append(keys, r.Operation.Applying.Uses...)
+		keys = slices.Concat(keys, r.Operation.Applying.Uses, r.Operation.Applying.Parents)
 	}
 	for _, pointer := range r.Pointers() {
 		keys = append(keys, pointer.Object)

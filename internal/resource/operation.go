@@ -51,7 +51,11 @@ type Operation struct {
 	Imports []Key `json:"imports,omitempty"`
 	// Fixes fingerprints the differences that an update is to remove.
 	Fixes string `json:"fixes,omitempty"`
-	Call  Call   `json:"call"`
+	// Before is what it sets out to change, as far as its driver says.
+	Before Before `json:"before,omitzero"`
+	// UsesNew is set if something that it refers to was made or changed just before.
+	UsesNew bool `json:"usesNew,omitempty"`
+	Call    Call `json:"call"`
 	// Proposing is set while the calls so far have only proposed a change.
 	Proposing bool `json:"proposing,omitempty"`
 	// Reached is set once a call may have changed something.
@@ -119,6 +123,8 @@ const (
 	RetrySlowly Retry = "slowly"
 	// RetryNever waits for a new spec or `konverge retry`.
 	RetryNever Retry = "never"
+	// RetryOnRequest is RetryNever for a delete too, which is otherwise always tried again.
+	RetryOnRequest Retry = "on-request"
 )
 
 // Failure is why a call or an operation failed.
@@ -129,6 +135,10 @@ type Failure struct {
 	Blocker Blocker `json:"blocker,omitzero"`
 	// Ambiguous marks a send that may have taken effect all the same.
 	Ambiguous bool `json:"ambiguous,omitempty"`
+	// MayPass is set if AWS's words may only mean that something new is not visible yet.
+	MayPass bool `json:"mayPass,omitempty"`
+	// Invalid is set if a handler called the request invalid, which is also how it reports what it cannot see yet.
+	Invalid bool `json:"invalid,omitempty"`
 
 	Verb    Verb      `json:"verb,omitempty"`
 	Cause   string    `json:"cause,omitempty"`
@@ -158,6 +168,16 @@ type Written struct {
 	Tries int    `json:"tries,omitempty"`
 	// Repair is set when the write was to undo drift.
 	Repair bool `json:"repair,omitempty"`
+	// Before is that of the first of those writes. It is nil if a release that kept none made that.
+	Before *Before `json:"before,omitempty"`
+	// SeenLate is set if the write may have ended long before At, since nothing was polling it.
+	SeenLate bool `json:"seenLate,omitempty"`
+}
+
+// Patience is since when operations for one cause have failed in ways that may pass.
+type Patience struct {
+	Cause string    `json:"cause"`
+	Since time.Time `json:"since"`
 }
 
 // Remedy is a way out of a failed stack that konverge never takes unasked.

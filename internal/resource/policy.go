@@ -32,6 +32,8 @@ type ReplacePolicy string
 const (
 	ReplaceNever ReplacePolicy = "never"
 	ReplaceAllow ReplacePolicy = "allow"
+	// ReplaceDeleteFirst is for what cannot exist twice, where the type's schema does not say so.
+	ReplaceDeleteFirst ReplacePolicy = "delete-first"
 )
 
 // ApprovalPolicy says which changes wait for a person.

@@ -50,6 +50,7 @@ type Record struct {
 	// ChangeSinceReady is what was done to the object since the record was last Ready.
 	ChangeSinceReady Verb     `json:"wrote,omitempty"`
 	Failure          *Failure `json:"failure,omitempty"`
+	Patience         Patience `json:"patience,omitzero"`
 	// Remedy is what `konverge retry` allowed the next operation to do.
 	Remedy   Remedy    `json:"remedy,omitzero"`
 	Approval *Approval `json:"approval,omitempty"`
@@ -140,6 +141,10 @@ func (r *Record) Admits(user *Record) bool {
 	}
 	return r.allowsNamespace(namespace)
 }
+
+// Heeds reports whether another record's file has a say in what happens to this one's objects.
+// A tenant's has none outside its namespace, unless this one is shared with it.
+func (r *Record) Heeds(other *Record) bool { return !other.Desired.Confined() || r.Admits(other) }
 
 // allowsNamespace reports whether a provider's allowedNamespaces lists a namespace.
 func (r *Record) allowsNamespace(namespace string) bool {

@@ -59,7 +59,7 @@ var commands = map[string]command{
 	"emit":      {"SOURCE DETAIL-TYPE JSON: put an event on the bus", 3, script.emit},
 	"fault":     {"JSON: arm a sandbox.Fault", 1, func(s script, args []string) { s.Fault(parse[sandbox.Fault](s, args[0])) }},
 	"handler":   {"JSON: fail a handler by a cloudcontrol.Script", 1, func(s script, args []string) { s.CloudControl().Fail(parse[cloudcontrol.Script](s, args[0])) }},
-	"behave":    {"TYPE latency|retryafter|readlag DURATION, TYPE lowercase PROPERTY, or TYPE overwrites", 2, script.behave},
+	"behave":    {"TYPE latency|retryafter|readlag|unseen DURATION, TYPE lowercase PROPERTY, TYPE stores PROPERTY JSON, or TYPE overwrites", 2, script.behave},
 	"heal":      {"disarm every fault and handler script", 0, func(s script, _ []string) { s.ClearFaults(); s.CloudControl().ClearScripts() }},
 }
 
@@ -308,6 +308,10 @@ func (s script) behave(args []string) {
 		behaviour.RetryAfter = s.duration(value)
 	case "readlag":
 		behaviour.ReadLag = s.duration(value)
+	case "unseen":
+		behaviour.Unseen = s.duration(value)
+	case "stores":
+		behaviour.Normalize = func(model cloudcontrol.Model) { model[args[2]] = parse[any](s, value) }
 	case "overwrites":
 		behaviour.Overwrites = true
 	case "lowercase":

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"konverge/internal/facts"
 	"konverge/internal/resource"
 )
 
@@ -61,6 +62,7 @@ func Parse(providerSchemaJSON []byte) (*Type, error) {
 	}
 	t := &Type{
 		Name:             doc.TypeName,
+		Facts:            facts.For(doc.TypeName),
 		Root:             &Node{Keywords: doc.Keywords},
 		DeleteThenCreate: doc.ReplacementStrategy == "delete_then_create",
 		handlers:         doc.Handlers,

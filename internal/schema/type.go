@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"konverge/internal/facts"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
 )
@@ -17,6 +18,8 @@ import (
 type Type struct {
 	Name string
 	Root *Node
+	// Facts are what konverge knows of the type besides.
+	Facts *facts.Set
 
 	PrimaryIdentifier     []Path
 	AdditionalIdentifiers [][]Path
@@ -78,7 +81,9 @@ var statusFields = []string{
 }
 
 // CommonStatusNames lists the fields of status that konverge itself may give a resource of any type.
-func CommonStatusNames() []string { return append(slices.Clone(statusFields), "blocker") }
+func CommonStatusNames() []string {
+	return append(slices.Clone(statusFields), "blocker", "rewritten", "kept", "warning")
+}
 
 // HasExtraStatus reports whether a type's status may have fields that its schema lacks. konverge
 // reads these two services through their own APIs too.
@@ -159,37 +164,21 @@ func pick(value any, at Path, paths []Path) any {
 	return nil
 }
 
-var (
-	// secretName matches read-only properties that hold a credential, in
-	// private types too.
-	secretName = regexp.MustCompile(`(?i)(secret|secretaccesskey|secretkey|password|passphrase|privatekey|presharedkey|` +
-		`apikey|streamkey|activationcode|(access|auth|bearer|billing|refresh|session)token)$`)
-
-	// secretProperties are credentials that AWS generates and returns, and that
-	// secretName misses or that are not marked read-only.
-	secretProperties = map[string][]string{
-		"AWS::ApiGateway::ApiKey":            {"/Value"},
-		"AWS::AppSync::ApiKey":               {"/ApiKey"},
-		"AWS::Cognito::UserPoolClient":       {"/ClientSecret"},
-		"AWS::IAM::VirtualMFADevice":         {"/Base32StringSeed", "/QRCodePNG"},
-		"AWS::IVS::StreamKey":                {"/Value"},
-		"AWS::IVS::Channel":                  {"/Srt/Passphrase"},
-		"AWS::MediaPackage::Channel":         {"/HlsIngest/ingestEndpoints/*/Password"},
-		"AWS::EC2::VPNConnection":            {"/VpnTunnelOptionsSpecifications/*/PreSharedKey"},
-		"AWS::SecretsManager::Secret":        {"/SecretString"},
-		"AWS::CodePipeline::Webhook":         {"/AuthenticationConfiguration/SecretToken"},
-		"AWS::Location::APIKey":              {"/Key"},
-		"AWS::ApiGateway::UsagePlanKey":      {"/Value"},
-		"AWS::Cognito::UserPoolClientSecret": {"/ClientSecretValue"},
-	}
-)
+// secretName matches read-only properties that hold a credential, in private types too.
+var secretName = regexp.MustCompile(`(?i)(secret|secretaccesskey|secretkey|password|passphrase|privatekey|presharedkey|` +
+	`apikey|streamkey|activationcode|(access|auth|bearer|billing|refresh|session)token)$`)
 
 // Sensitive lists what status, plans and events must mask: the write-only
 // properties, and the credentials that AWS generates.
 func (t *Type) Sensitive() []Path { return t.sensitive }
 
 func (t *Type) findSensitive() []Path {
-	paths := slices.Concat(t.WriteOnly, t.paths(secretProperties[t.Name]))
+	paths := slices.Clone(t.WriteOnly)
+	for _, fact := range t.Facts.Sensitive {
+		for _, field := range fact.Fields {
+			paths = append(paths, t.path("/"+strings.ReplaceAll(field, ".", "/")))
+		}
+	}
 	for _, path := range t.ReadOnly {
 		if secretName.MatchString(path[len(path)-1]) && !path.Covered(paths) {
 			paths = append(paths, path)

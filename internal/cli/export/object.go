@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,17 +15,10 @@ import (
 
 	"konverge/internal/awserr"
 	"konverge/internal/diff"
+	"konverge/internal/facts"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
 )
-
-// awsOwned matches, by type, what AWS puts in every account under names that it reserves.
-var awsOwned = map[string]*regexp.Regexp{
-	"AWS::IAM::ManagedPolicy": regexp.MustCompile(`^arn:[a-z-]+:iam::aws:`),
-	"AWS::IAM::Role":          regexp.MustCompile(`^(AWSServiceRoleFor|AWSReservedSSO_)`),
-	"AWS::KMS::Alias":         regexp.MustCompile(`^alias/aws/`),
-	"AWS::SSM::Document":      regexp.MustCompile(`^(?i)(aws|amazon|amzn)`),
-}
 
 func (e *Exporter) objects(ctx context.Context, kind, identifier string) error {
 	typeName, _ := e.Catalog.TypeName(kind)
@@ -45,10 +37,10 @@ func (e *Exporter) objects(ctx context.Context, kind, identifier string) error {
 				identifiers = append(identifiers, aws.ToString(description.Identifier))
 			}
 		}
-		if listed, reserved := len(identifiers), awsOwned[typeName]; reserved != nil {
-			if identifiers = slices.DeleteFunc(identifiers, reserved.MatchString); len(identifiers) < listed {
-				e.leaveOut(kind, fmt.Sprintf("(%d)", listed-len(identifiers)), "AWS's own")
-			}
+		listed := len(identifiers)
+		identifiers = slices.DeleteFunc(identifiers, facts.ReservedIn(typeName))
+		if len(identifiers) < listed {
+			e.leaveOut(kind, fmt.Sprintf("(%d)", listed-len(identifiers)), "AWS's own")
 		}
 	}
 	if len(identifiers) == 0 {

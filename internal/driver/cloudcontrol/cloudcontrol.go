@@ -27,7 +27,7 @@ type Driver struct {
 	shelf       Shelf
 	now         func() time.Time
 	schemas     sync.Map // *cachedSchema by schemaKey
-	stems       sync.Map // string by schemaKey; see flatTypes
+	stems       sync.Map // string by schemaKey; see findFlat
 	cutListings sync.Map // cutListing by schemaKey
 }
 
@@ -154,7 +154,7 @@ func (s *session) bind(ctx context.Context, spec resource.Fields, maxAge time.Du
 	if s.own = model; s.retaggable() {
 		model = s.typ.WithDefaultTags(model, s.DefaultTags)
 	}
-	want := driver.Desired{Model: model, Adopt: bound.Identifier}
+	want := driver.Desired{Model: model, Adopt: bound.Identifier, Parents: s.parents(model)}
 	want.Identifier, _ = s.typ.Identifier(model)
 	if _, name := s.ownName(model); name != "" {
 		want.Names = []string{name}

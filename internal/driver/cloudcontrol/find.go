@@ -78,7 +78,7 @@ func (s *session) Find(ctx context.Context, query driver.Query) (driver.Found, e
 	if len(want.Names) == 0 || opaque(want.Names[0]) || !s.typ.Has("list") || s.typ.ListNeedsInput {
 		return driver.Found{}, nil
 	}
-	if flatTypes[s.typ.Name] {
+	if len(s.typ.Facts.Flat) > 0 {
 		if found, err := s.findFlat(ctx, want); !definite(err) && (err != nil || found != driver.Found{}) {
 			return found, err
 		}

@@ -11,13 +11,8 @@ import (
 	"konverge/internal/driver"
 )
 
-// flatTypes have identifiers that are one stem in an account and region, and then the name: no path,
-// parent or suffix. No schema says so. They are the types that accounts have thousands of.
-var flatTypes = map[string]bool{
-	"AWS::SQS::Queue": true, "AWS::SNS::Topic": true, "AWS::StepFunctions::StateMachine": true, "AWS::StepFunctions::Activity": true,
-}
-
-// findFlat needs one read where a listing needs a call for every page. The stem differs between
+// findFlat is for the types that accounts have thousands of, whose identifier is a stem and then the name.
+// It needs one read where a listing needs a call for every page. The stem differs between
 // partitions and endpoints, so it is taken from an object that AWS lists. The zero Found means that it cannot tell.
 func (s *session) findFlat(ctx context.Context, want driver.Desired) (driver.Found, error) {
 	here := s.schemaKey("")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"time"
 
 	"konverge/internal/diff"
 	"konverge/internal/driver"
@@ -13,9 +12,6 @@ import (
 	"konverge/internal/schema"
 	"konverge/internal/secret"
 )
-
-// readLag is how long after a write a read may still show what was before.
-const readLag = time.Minute
 
 // Observe implements driver.Session.
 func (s *session) Observe(ctx context.Context, want driver.Desired, object resource.Object, _ bool) (driver.Observation, error) {
@@ -26,22 +22,33 @@ func (s *session) Observe(ctx context.Context, want driver.Desired, object resou
 	if !s.typ.Has("read") {
 		// What was sent is all that can be known.
 		in.Live = in.Applied
-		change, err := s.change(ctx, want, object, in)
+		change, err := s.change(ctx, want, object, in, diff.Compare(s.typ, in))
 		return driver.Observation{Change: change, DriftUnknown: true}, err
 	}
 	found, err := s.read(ctx, object.Identifier, want.Options)
 	if err != nil {
 		return driver.Observation{}, err
 	}
-	if wait, lags := s.lagging(found, in); lags {
+	if found == nil {
+		wait := s.awaitRead()
+		return driver.Observation{Missing: wait == nil, Unready: wait}, nil
+	}
+	in.Live = found.model
+	if in.Children, err = s.children(ctx, object, in); err != nil {
+		return driver.Observation{}, err
+	}
+	forms, showsWrite := s.learn(in)
+	if wait := s.awaitRead(); wait != nil && !showsWrite {
 		return driver.Observation{Unready: wait}, nil
 	}
-	if found == nil {
-		return driver.Observation{Missing: true}, nil
-	}
-	in.Live, s.found = found.model, found
-	change, err := s.change(ctx, want, object, in)
-	return driver.Observation{Status: s.status(found.model), Change: change, Shows: s.shows(found.model)}, err
+	s.found = found
+	in.Baseline = forms
+	result := diff.Compare(s.typ, in)
+	seen := driver.Observation{Status: s.status(found.model), Shows: s.shows(found.model), Baseline: &resource.Baseline{Forms: forms}}
+	s.reportRewritten(ctx, result.Rewritten, seen.Status)
+	s.reportKept(in, &seen)
+	seen.Change, err = s.change(ctx, want, object, in, result)
+	return seen, err
 }
 
 func (s *session) shows(model resource.Fields) driver.Shows {
@@ -59,7 +66,7 @@ func (s *session) shows(model resource.Fields) driver.Shows {
 }
 
 func (s *session) comparison(ctx context.Context, want driver.Desired) (in diff.Input, err error) {
-	in.Ignore = s.ignored
+	in = diff.Input{Ignore: s.ignored, Hidden: s.hidden(), Baseline: s.Baseline.Forms}
 	if in.Desired, err = secret.Reveal(ctx, s.Vault, want.Model); err != nil {
 		return in, err
 	}
@@ -75,37 +82,11 @@ func (s *session) comparison(ctx context.Context, want driver.Desired) (in diff.
 	return in, err
 }
 
-// lagging doubts a read that does not yet show our last write. It compares with
-// what was written, not with what is wanted now: a stale read can match a spec
-// that has been changed back.
-func (s *session) lagging(found *live, in diff.Input) (*resource.Blocked, bool) {
-	written, failure := s.Written, s.Failure
-	if written == nil && found == nil && failure != nil && failure.Verb == resource.VerbCreate {
-		written = &resource.Written{Verb: resource.VerbCreate, At: failure.At}
-	}
-	if written == nil {
-		return nil, false
-	}
-	age := s.now().Sub(written.At)
-	if age >= readLag {
-		return nil, false
-	}
-	if found != nil && len(diff.Compare(s.typ, diff.Input{Desired: in.Applied, Applied: in.Applied, Live: found.model, Ignore: in.Ignore}).Changes) == 0 {
-		return nil, false
-	}
-	reason := resource.Updating
-	if written.Verb == resource.VerbCreate {
-		reason = resource.Creating
-	}
-	return resource.Block(reason, "waiting for a read to show the change").After(min(max(age, time.Second), readLag-age)), true
-}
-
-func (s *session) change(ctx context.Context, want driver.Desired, object resource.Object, in diff.Input) (*driver.Change, error) {
-	result := diff.Compare(s.typ, in)
+func (s *session) change(ctx context.Context, want driver.Desired, object resource.Object, in diff.Input, result diff.Result) (*driver.Change, error) {
 	if len(result.Changes) == 0 {
 		return nil, nil
 	}
-	change := &driver.Change{Plan: resource.Plan{Action: resource.ActionUpdate}}
+	change := &driver.Change{Plan: resource.Plan{Action: resource.ActionUpdate}, Before: result.Before}
 	// Only AWS can say whether a conditional change is one that it can make.
 	refused := s.Failure != nil && s.Failure.Reason == resource.UpdateNotSupported && reflect.DeepEqual(s.Attempted, want.Model)
 	tags, _ := s.typ.TagPath()
@@ -209,13 +190,4 @@ func (s *session) Create(_ context.Context, want driver.Desired) (driver.Change,
 		}
 	}
 	return change, nil
-}
-
-// Delete implements driver.Session.
-func (s *session) Delete(context.Context, resource.Object) (*driver.Change, error) {
-	var options map[string]string
-	if applied := s.Applied; applied != nil {
-		options = applied.Options
-	}
-	return &driver.Change{Plan: resource.Plan{Action: resource.ActionDelete, Destructive: true}, Request: request(actionDelete, payload{Options: options})}, nil
 }

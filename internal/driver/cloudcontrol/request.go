@@ -74,11 +74,11 @@ func (s *session) Send(ctx context.Context, op *resource.Operation) (driver.Prog
 		}
 		return driver.Progress{}, &driver.Refusal{Failure: &resource.Failure{Reason: resource.Retrying, Message: awserr.Message(err), Retry: resource.RetrySoon, Ambiguous: true}}
 	case awserr.Is(err, "ResourceNotFoundException") && op.Verb != resource.VerbCreate:
-		return vanished(op), nil
+		return s.confirmDeleted(ctx, op, vanished(op), s.now()), nil
 	case err != nil:
 		return driver.Progress{}, err
 	}
-	return s.progress(op, event, nil)
+	return s.progress(ctx, op, event, nil)
 }
 
 func (s *session) call(ctx context.Context, op *resource.Operation, document string, options map[string]string) (*types.ProgressEvent, error) {
@@ -126,10 +126,10 @@ func (s *session) Poll(ctx context.Context, op *resource.Operation) (driver.Prog
 	if err != nil {
 		return driver.Progress{}, err
 	}
-	return s.progress(op, out.ProgressEvent, out.HooksProgressEvent)
+	return s.progress(ctx, op, out.ProgressEvent, out.HooksProgressEvent)
 }
 
-func (s *session) progress(op *resource.Operation, event *types.ProgressEvent, hooks []types.HookProgressEvent) (driver.Progress, error) {
+func (s *session) progress(ctx context.Context, op *resource.Operation, event *types.ProgressEvent, hooks []types.HookProgressEvent) (driver.Progress, error) {
 	if event == nil || event.RequestToken == nil {
 		return driver.Progress{}, errors.New("the reply from Cloud Control has no request token")
 	}
@@ -167,7 +167,7 @@ func (s *session) progress(op *resource.Operation, event *types.ProgressEvent, h
 	default:
 		return driver.Progress{}, fmt.Errorf("request %s has the unknown status %q", progress.Handle, event.OperationStatus)
 	}
-	return progress, nil
+	return s.confirmDeleted(ctx, op, progress, aws.ToTime(event.EventTime)), nil
 }
 
 // made reports whether the identifier of an unfinished create is surely not

@@ -38,18 +38,33 @@ func mask(value any, at schema.Path, hidden []schema.Path) any {
 func (s *session) difference(one diff.Change) resource.Difference {
 	hidden := s.hidden()
 	difference := resource.Difference{
-		Path: s.typ.SpecPath(one.Path), Change: string(one.Action), Recreation: string(one.Recreation),
+		Path: s.specPath(one.Path), Change: string(one.Action), Recreation: string(one.Recreation),
 		Found: mask(one.Found, one.Path, hidden), Wanted: mask(one.Wanted, one.Path, hidden),
 	}
 	if one.WriteOnly && one.Action != diff.Add {
 		difference.Found = resource.Mask
 	}
-	if s.Key.Kind == schema.KindCloudControl {
-		difference.Path = "desiredState." + strings.Join(one.Path, ".")
-	} else {
-		difference.Found, difference.Wanted = s.spelled(difference.Found, one.Path), s.spelled(difference.Wanted, one.Path)
+	if s.Key.Kind != schema.KindCloudControl {
+		difference.Found = s.spelled(difference.Found, one.Path)
+		difference.Wanted = s.spelled(difference.Wanted, one.Path)
 	}
 	return difference
+}
+
+func (s *session) differences(changes []diff.Change) []resource.Difference {
+	var differences []resource.Difference
+	for _, one := range changes {
+		differences = append(differences, s.difference(one))
+	}
+	return differences
+}
+
+// specPath is a path of the model as the manifest would write it.
+func (s *session) specPath(path schema.Path) string {
+	if s.Key.Kind == schema.KindCloudControl {
+		return "desiredState." + path.String()
+	}
+	return s.typ.SpecPath(path)
 }
 
 // spelled gives a value the field names that the spec has at its path.

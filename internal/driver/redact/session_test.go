@@ -21,13 +21,14 @@ import (
 
 const password = "s3cret-of-some-length"
 
-// unmasked are the fields that hold a driver's own constants, or what AWS or the driver must read again.
+// unmasked are the fields that hold a driver's own constants, paths and digests, or what AWS or the driver must read again.
 // A field that is added to a result fails the test until it is masked or listed here.
 var unmasked = []string{
 	"Observation.Memo", "Progress.Memo", "Progress.Handle", "Progress.Identifier", "Progress.Status", "Request.Action",
 	"Blocked.Reason", "Failure.Reason", "Failure.Retry", "Failure.Verb", "Failure.Cause",
 	"Blocker.Code", "Blocker.Resource", "Blocker.File", "Blocker.Parts",
 	"Plan.Action", "PartChange.Name", "PartChange.Type", "PartChange.Action", "PartChange.Replacement", "PartChange.PolicyAction", "PartChange.DriftStatus",
+	"Form.Kind", "Form.Path", "Form.Wanted", "Form.Found", "FieldValue.Path", "FieldValue.Digest", "Before.Properties", "Before.Values",
 	"Difference.Change", "Difference.Recreation", "Difference.Attribute", "Difference.FoundFrom", "Difference.WantedFrom",
 }
 

@@ -18,11 +18,14 @@ type running struct {
 	turn   *observe.Turn
 	record *resource.Record
 	op     *resource.Operation
+	// unwatched is set if the record was overdue, so that the call may have ended long ago.
+	unwatched bool
 }
 
 // Advance takes a record's operation one move further.
 func (a *Actor) Advance(ctx context.Context, turn *observe.Turn) (schedule.Outcome, error) {
 	run := &running{Actor: a, turn: turn, record: turn.Record, op: turn.Record.Operation}
+	run.unwatched = turn.Now().Sub(turn.Record.Due) > schedule.StepTimeout
 	if run.op.Call.Handle != "" {
 		return run.poll(ctx)
 	}

@@ -1,9 +1,12 @@
 package act
 
 import (
+	"cmp"
 	"context"
+	"strings"
 	"time"
 
+	"konverge/internal/engine/decide"
 	"konverge/internal/engine/schedule"
 	"konverge/internal/resource"
 )
@@ -42,14 +45,7 @@ func (run *running) end(failure *resource.Failure) schedule.Outcome {
 	}
 	r.Status.Attempt++
 	r.Status.OperationStatus = "FAILED"
-	failure.Verb = op.Verb
-	failure.Cause = op.Cause
-	failure.At = now
-	failure.RetryAt = time.Time{}
-	if wait := schedule.AfterFailure(r.Status.Attempt, failure, run.Random.Jitter()); wait > 0 {
-		failure.RetryAt = now.Add(wait)
-	}
-	r.Failure = failure
+	run.noteFailure(failure)
 	if op.Purpose == resource.PurposeRetire && r.Deletion == nil {
 		r.Remember(string(failure.Reason), failure.Message, now)
 		return schedule.Again()
@@ -57,6 +53,31 @@ func (run *running) end(failure *resource.Failure) schedule.Outcome {
 	out := run.showFailure(failure)
 	out.Again = failure.Retry != resource.RetrySoon // A fresh look may explain it better.
 	return out
+}
+
+// noteFailure makes a failure the record's, with the time to try again.
+func (run *running) noteFailure(failure *resource.Failure) {
+	r, op, now := run.record, run.op, run.turn.Now()
+	failure.Verb = op.Verb
+	failure.Cause = op.Cause
+	failure.At = now
+	wait := schedule.AfterFailure(r.Status.Attempt, failure, run.Random.Jitter())
+	var passing bool
+	r.Patience, passing = decide.Passing(r.Patience, op, failure, now)
+	if passing {
+		failure.Reason = resource.Retrying
+		failure.Retry = resource.RetrySoon
+		wait = schedule.WhilePassing(now.Sub(r.Patience.Since))
+	}
+	failure.RetryAt = time.Time{}
+	if wait > 0 {
+		failure.RetryAt = now.Add(wait)
+	}
+	if op.Purpose == resource.PurposeRepair && failure.Retry != resource.RetrySoon {
+		failure.Message = strings.TrimSuffix(failure.Message, ".") +
+			"; this was to undo drift, so if AWS or something else manages the field, list it in " + resource.AnnotationPrefix + "ignore-fields"
+	}
+	r.Failure = failure
 }
 
 // noteUnfinishedWrite records what a write that did not succeed may have left in the record's object.
@@ -99,6 +120,7 @@ func (run *running) succeed(unchanged bool) schedule.Outcome {
 	switch {
 	case op.Purpose == resource.PurposeRetire:
 		r.DropRetired(op.Object.Identifier, resource.Deleted, now)
+		r.OutlivedRetired = r.Object != nil && !unchanged
 	case op.Verb == resource.VerbDelete:
 		r.Release()
 		r.Drift = nil
@@ -116,10 +138,17 @@ func (run *running) succeed(unchanged bool) schedule.Outcome {
 
 func (run *running) noteWritten(unchanged bool) {
 	r, op := run.record, run.op
-	written := &resource.Written{Verb: op.Verb, At: run.turn.Now(), Fixes: op.Fixes, Tries: 1, Repair: op.Purpose == resource.PurposeRepair}
+	written := &resource.Written{
+		Verb: op.Verb, At: run.turn.Now(), Fixes: op.Fixes, Tries: 1, Repair: op.Purpose == resource.PurposeRepair,
+		Before: &op.Before, SeenLate: run.unwatched,
+	}
 	sameModelAgain := r.Applied != nil && r.Applied.Digest == op.Applying.Digest
-	if sameModelAgain && r.Written != nil {
+	switch {
+	case sameModelAgain && r.Written != nil:
 		written.Tries += r.Written.Tries
+		written.Before = cmp.Or(r.Written.Before, written.Before)
+	case written.Repair && r.Drift != nil:
+		r.Repairs.Add(r.Drift.Differences, written.At)
 	}
 	r.Applied = &op.Applying
 	r.Attempted = nil

@@ -20,6 +20,8 @@ type Wanted struct {
 	Pointers []resource.Pointer
 	// Policy has the Namespace's defaults filled in.
 	Policy resource.Policy
+	// UsesNew is set if something that it refers to IsNew.
+	UsesNew bool
 }
 
 // Cause identifies what is asked for, to operations, failures and approvals.

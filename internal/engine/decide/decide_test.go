@@ -76,6 +76,13 @@ func TestMaintain(t *testing.T) {
 		{name: "created and unreadable", given: []given{gone, justCreated}, action: RetryCreate},
 		{name: "unreadable again and again", given: []given{gone, justCreated, func(s *situation) { s.r.Status.Attempt = 2 }}, stall: resource.NotFound},
 		{name: "spent", given: []given{gone, edited, func(s *situation) { s.seen.Spent = true }}, action: StartOver},
+		{name: "a failed create made nothing", given: []given{gone, func(s *situation) { s.r.Applied = nil }}, action: StartOver},
+		{name: "it went with what it replaced", given: []given{gone, reporting, func(s *situation) { s.r.OutlivedRetired = true }}, action: StartOver},
+		{name: "drift keeps coming back", given: []given{differs, func(s *situation) {
+			for range 3 {
+				s.r.Repairs.Add(oneDifference, now)
+			}
+		}}, action: Confirm, drift: true},
 		{name: "another has taken its name", given: []given{func(s *situation) { s.r.Object.Lapsed = true }}, action: Remake},
 		{name: "it reads as wanted after a failed create", given: []given{func(s *situation) {
 			s.r.Failure = &resource.Failure{Reason: resource.Error, Verb: resource.VerbCreate, Cause: s.want.Cause()}

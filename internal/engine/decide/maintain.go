@@ -29,7 +29,7 @@ const (
 	Remake
 	// RetryCreate gives up an object that AWS reported created and cannot read.
 	RetryCreate
-	// StartOver gives up an object that has run its course.
+	// StartOver gives up an object that is gone although nobody else deleted it.
 	StartOver
 )
 
@@ -78,7 +78,7 @@ func Maintain(r *resource.Record, want *Wanted, seen driver.Observation, now tim
 	if isRemedy || !want.Unchanged(r) {
 		return Move{Action: Apply}
 	}
-	return drifted(r, want.Policy.Drift, *seen.Change)
+	return drifted(r, want.Policy.Drift, *seen.Change, now)
 }
 
 func matching(r *resource.Record, want *Wanted, seen driver.Observation, now time.Time) Move {
@@ -95,7 +95,7 @@ func matching(r *resource.Record, want *Wanted, seen driver.Observation, now tim
 }
 
 // drifted handles a difference that no change of spec explains.
-func drifted(r *resource.Record, policy resource.DriftPolicy, change driver.Change) Move {
+func drifted(r *resource.Record, policy resource.DriftPolicy, change driver.Change, now time.Time) Move {
 	var move Move
 	written, differences := r.Written, change.Plan.Differences
 	if written != nil && change.BestEffort && !written.Repair {
@@ -126,6 +126,9 @@ func drifted(r *resource.Record, policy resource.DriftPolicy, change driver.Chan
 		return move.stall(resource.Block(resource.UpdateNotSupported,
 			"it has drifted where it cannot be updated (%s), and drift is never a reason to replace; change the spec to match", resource.Summarize(differences)))
 	}
+	if written == nil && r.Repairs.Postpones(differences, now) {
+		return move.do(Confirm)
+	}
 	return move.do(Repair)
 }
 
@@ -148,10 +151,11 @@ func missing(r *resource.Record, want *Wanted, seen driver.Observation) Move {
 		return Move{Action: RetryCreate}
 	}
 	move := Move{Action: Remake}
-	if seen.Spent {
+	// Nobody deleted what a failed create never made. What went with the object that it replaced is our own doing.
+	if seen.Spent || r.Applied == nil || r.OutlivedRetired {
 		move.Action = StartOver
 	}
-	if !want.Unchanged(r) {
+	if !want.Unchanged(r) || r.OutlivedRetired {
 		return move
 	}
 	move.Drift = []resource.Difference{{Path: "identifier", Change: "Add", Wanted: identifier}}

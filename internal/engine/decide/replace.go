@@ -29,7 +29,7 @@ func MayReplace(r *resource.Record, want *Wanted, change driver.Change) error {
 	case r.Object.Adopted && (r.Applied == nil || rebuild):
 		return resource.Block(resource.UpdateNotSupported, "%s differs in %s, which cannot be updated, and adopting never replaces (%s); make the spec match",
 			r.Object.Identifier, fields, resource.Summarize(change.Plan.Differences))
-	case !rebuild && want.Policy.Replace != resource.ReplaceAllow:
+	case !rebuild && want.Policy.Replace != resource.ReplaceAllow && want.Policy.Replace != resource.ReplaceDeleteFirst:
 		return resource.Block(resource.UpdateNotSupported, "%s cannot be changed in place; change it back, or add the annotation %sreplace-policy: allow to replace the resource",
 			fields, resource.AnnotationPrefix)
 	}
@@ -46,7 +46,7 @@ func Replace(r *resource.Record, want *Wanted, change driver.Change, found drive
 		return SwapBack, nil
 	case found.Identifier != "" && !sameName:
 		return NameTaken, nil
-	case change.Replace == driver.CreateFirst && !sameName:
+	case change.Replace == driver.CreateFirst && !sameName && want.Policy.Replace != resource.ReplaceDeleteFirst:
 		return CreateFirst, nil
 	case want.Policy.Deletion == resource.DeletionAbandon:
 		return 0, resource.Block(resource.UpdateNotSupported, "replacing it means deleting %s first, which deletion-policy: abandon forbids", r.Object.Identifier)

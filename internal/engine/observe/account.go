@@ -132,7 +132,10 @@ func (a *Account) connect(ctx context.Context, route provider.Route, namespace *
 	if r.Operation != nil {
 		pins = append(pins, r.Operation.Applying.Secrets)
 	}
-	access := driver.Access{AWS: cfg, Partition: route.Partition, DefaultTags: route.DefaultTags, Vault: secret.NewVault(cfg, pins...), Step: a.env.Step}
+	access := driver.Access{
+		AWS: cfg, Partition: route.Partition, DefaultTags: route.DefaultTags, Vault: secret.NewVault(cfg, pins...),
+		Children: a.turn.children, Step: a.env.Step,
+	}
 	a.access = access
 	a.Session = a.env.DriverFor(r.Key.Kind).Open(func() driver.Subject { return driver.NewSubject(r, r.Desired.PolicyUnder(namespace), access) })
 	return nil

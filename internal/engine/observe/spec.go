@@ -53,7 +53,13 @@ func (s *Spec) prepare(ctx context.Context) (*decide.Wanted, error) {
 	if err := t.Account.connect(ctx, route, namespace); err != nil {
 		return nil, err
 	}
-	return s.bind(ctx, r.Desired.PolicyUnder(namespace))
+	want, err := s.bind(ctx, r.Desired.PolicyUnder(namespace))
+	if err != nil {
+		return nil, err
+	}
+	records, err := t.Table.Records(ctx, targets)
+	want.UsesNew = slices.ContainsFunc(records, func(target *resource.Record) bool { return decide.IsNew(target, t.Now()) })
+	return want, err
 }
 
 func (s *Spec) bind(ctx context.Context, policy resource.Policy) (*decide.Wanted, error) {
@@ -77,6 +83,9 @@ func (s *Spec) bind(ctx context.Context, policy resource.Policy) (*decide.Wanted
 		Generation: r.Generation, Model: desired.Model, Options: desired.Options, Source: desired.Source,
 		Ignored: policy.IgnoreFields, Uses: t.Links.Used(), Secrets: t.Account.access.Vault.Pins(),
 	}}
+	for _, parent := range desired.Parents {
+		want.Applied.Parents = append(want.Applied.Parents, resource.ClaimOn(r.Target, parent.TypeName, parent.Identifier).Link())
+	}
 	for _, one := range taken {
 		want.Applied.Inputs = append(want.Applied.Inputs, resource.Input{Target: one.target.Key, Path: one.path, Digest: resource.Digest(one.value)})
 		want.Pointers = resource.MergePointers(want.Pointers, decide.PointersAt(one.target, one.path, one.value, desired.Model))

@@ -135,7 +135,8 @@ func adopt(ctx context.Context, p pass, want *decide.Wanted, identifier string) 
 	r.AdoptedAs = cmp.Or(decide.AdoptIdentifier(r, want), r.AdoptedAs)
 	r.Own(proposal.Object)
 	out, err := maintain(ctx, p, want)
-	if r.Operation != nil || r.Ready() {
+	writing := r.Operation != nil || r.Written != nil // AWS may finish an update as it takes it.
+	if writing || r.Ready() {
 		r.Remember("Adopted", identifier, p.Now())
 		return out, err
 	}

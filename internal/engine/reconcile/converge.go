@@ -26,7 +26,7 @@ func converge(ctx context.Context, p pass) (schedule.Outcome, error) {
 	if err := confirmOwnership(ctx, p, want); err != nil {
 		return schedule.Outcome{}, err
 	}
-	settled := want.Unchanged(r) && r.Ready() && r.Written == nil
+	settled := want.Unchanged(r) && r.Ready() && r.Written == nil && !r.OutlivedRetired
 	readWanted := p.reads.Owed() && want.Policy.Drift != resource.DriftIgnore
 	if settled && !readWanted {
 		r.Object.Pointers = decide.Pointers(r.Object.Pointers, want.Pointers, nil)
@@ -46,6 +46,7 @@ func maintain(ctx context.Context, p pass, want *decide.Wanted) (schedule.Outcom
 		return schedule.Outcome{}, err
 	}
 	move := decide.Maintain(r, want, seen, p.Now())
+	r.OutlivedRetired = false
 	r.Object.Pointers = decide.PointersAfterRead(r.Object.Pointers, want, seen.Shows, move)
 	r.Object.Lapsed = r.Object.Lapsed || move.Lapsed
 	if move.ForgetWrite {
@@ -53,6 +54,9 @@ func maintain(ctx context.Context, p pass, want *decide.Wanted) (schedule.Outcom
 	}
 	if move.DriftKnown {
 		r.SetDrift(move.Drift, p.Now())
+	}
+	if move.DriftKnown && len(move.Drift) == 0 {
+		r.Repairs.NoteClean(want.Policy.DriftInterval, p.Now())
 	}
 	switch move.Action {
 	case decide.Stall:
@@ -79,6 +83,9 @@ func read(ctx context.Context, p pass, want *decide.Wanted) (driver.Observation,
 	reads.Check = false
 	reads.LookAgain = max(reads.LookAgain, seen.LookAgain)
 	r.Report(seen.Status, seen.Memo)
+	if seen.Baseline != nil {
+		r.Baseline = *seen.Baseline
+	}
 	return seen, nil
 }
 
@@ -133,6 +140,8 @@ func apply(ctx context.Context, p pass, want *decide.Wanted, op resource.Operati
 	if change.Provisional {
 		purpose = gate.Propose
 	}
+	op.Before = change.Before
+	op.UsesNew = want.UsesNew
 	write := p.newWrite(purpose, op, change)
 	write.Pointers = want.Pointers
 	return p.begin(ctx, write)

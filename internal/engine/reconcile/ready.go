@@ -21,6 +21,7 @@ func confirm(ctx context.Context, p pass, want *decide.Wanted, offered *driver.C
 	p.reads.Synced = true
 	r.Attempted = nil
 	r.Remedy = resource.Remedy{}
+	r.Patience = resource.Patience{}
 	if r.Failure != nil && r.Failure.Verb != resource.VerbDelete {
 		r.Failure = nil
 	}

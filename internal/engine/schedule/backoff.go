@@ -42,6 +42,8 @@ func AfterSetback(sends int, retry resource.Retry, jitter Jitter) time.Duration 
 // AfterFailure is the wait before a failed operation is tried again, or 0 if only a person can ask for that.
 func AfterFailure(attempt int, failure *resource.Failure, jitter Jitter) time.Duration {
 	switch {
+	case failure.Retry == resource.RetryOnRequest:
+		return 0
 	case failure.Retry == resource.RetrySoon:
 		return backoff(attempt, time.Second, maxBackoff, jitter)
 	case failure.Verb == resource.VerbDelete:
@@ -52,6 +54,9 @@ func AfterFailure(attempt int, failure *resource.Failure, jitter Jitter) time.Du
 	}
 	return 0
 }
+
+// WhilePassing is the wait before an operation is tried again whose failures, for so long now, may only mean "not visible yet".
+func WhilePassing(age time.Duration) time.Duration { return min(max(age, 5*time.Second), time.Minute) }
 
 // PollDelay grows with the call's age, so that Ready follows AWS by at most a second or 15% of
 // the time that it took. What AWS asks for is rounded up, since a wait may be cut to whole seconds.

@@ -33,6 +33,7 @@ type Behaviour struct {
 	Latency    time.Duration // in place of the sandbox's
 	RetryAfter time.Duration // how far ahead a request in progress asks to be polled
 	ReadLag    time.Duration // how long reads go on showing the state before a write
+	Unseen     time.Duration // how long after its create a change that names its ARN fails as invalid
 	Normalize  func(Model)   // rewrites what is stored; it must not call the sandbox
 	Overwrites bool          // a create takes over what exists, where most fail with AlreadyExists
 }
@@ -47,6 +48,7 @@ func (s *Store) Behaviour(at Target, id string) (merged Behaviour) {
 		}
 		merged.Latency, merged.RetryAfter = cmp.Or(b.Latency, merged.Latency), cmp.Or(b.RetryAfter, merged.RetryAfter)
 		merged.ReadLag, merged.Overwrites = cmp.Or(b.ReadLag, merged.ReadLag), b.Overwrites || merged.Overwrites
+		merged.Unseen = cmp.Or(b.Unseen, merged.Unseen)
 		if b.Normalize != nil {
 			merged.Normalize = b.Normalize
 		}

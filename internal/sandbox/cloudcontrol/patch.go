@@ -1,6 +1,7 @@
 package cloudcontrol
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,19 +10,20 @@ import (
 	"konverge/internal/sandbox/wire"
 )
 
-// patched applies a patch to what a read of the stored model returns, and checks the result.
-func (t *Type) patched(stored Model, document string) (Model, error) {
+// patched applies a patch to live, which is what a read of the stored model returns, and checks the result.
+func (t *Type) patched(stored, live Model, document string) (Model, error) {
 	patch, err := jsonpatch.DecodePatch([]byte(document))
 	if err != nil || patch == nil {
 		return nil, wire.Invalid("Invalid PatchDocument: it must be a list of RFC 6902 operations")
 	}
 	if len(patch) == 0 {
-		return stored, nil
+		unchanged := clone(stored)
+		maps.Copy(unchanged, live)
+		return unchanged, nil
 	}
 	if err := t.refuseReadOnlyPaths(patch); err != nil {
 		return nil, err
 	}
-	live := t.Visible(stored)
 	result, err := patch.ApplyWithOptions(wire.Marshal(live), &jsonpatch.ApplyOptions{AccumulatedCopySizeLimit: maxDocument})
 	if err != nil {
 		return nil, wire.Invalid("Invalid patch update: %v", err)

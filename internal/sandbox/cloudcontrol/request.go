@@ -117,12 +117,21 @@ func (s *Service) planUpdate(q *request, t *Type, in *mutation) error {
 	if live == nil {
 		return notFound(q.Target, q.identifier)
 	}
-	desired, err := t.patched(live.Properties, in.PatchDocument)
-	q.model, q.desired = t.Visible(desired), desired
-	q.run = func(who *iam.Principal) (Resource, error) {
-		return s.store.Update(who, q.Target, q.identifier, desired)
+	desired, err := t.patched(live.Properties, s.store.shown(t, live), in.PatchDocument)
+	if err != nil {
+		return err
 	}
-	return err
+	q.model, q.desired = t.Visible(desired), desired
+	own := clone(desired)
+	omitted := s.store.takeOutChildren(live, own)
+	q.run = func(who *iam.Principal) (Resource, error) {
+		updated, err := s.store.Update(who, q.Target, q.identifier, own)
+		if err == nil {
+			s.store.dropOmitted(omitted)
+		}
+		return updated, err
+	}
+	return nil
 }
 
 func (s *Service) planDelete(q *request, t *Type, in *mutation) error {

@@ -145,7 +145,7 @@ func (s *Service) getResource(r *wire.Request, in *getInput) (wire.Object, error
 	if found == nil {
 		return nil, synchronous(notFound(at, id))
 	}
-	return wire.Object{"TypeName": at.TypeName, "ResourceDescription": describe(id, t.Visible(found.Properties))},
+	return wire.Object{"TypeName": at.TypeName, "ResourceDescription": describe(id, s.store.shown(t, found))},
 		synchronous(t.authorize(r.Principal, Read, found))
 }
 

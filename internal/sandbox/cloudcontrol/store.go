@@ -75,6 +75,7 @@ type Store struct {
 	resources  *btree.BTreeG[*Resource]
 	unique     map[address]string // identifiers, by any other unique key
 	stale      map[address]*Resource
+	unseen     map[string]time.Time // until when other services cannot see each new ARN
 	history    []Change
 	scripts    []*Script
 	behaviours []Behaviour
@@ -89,7 +90,7 @@ type address struct {
 func NewStore(world *sim.World, schemas Schemas) *Store {
 	return &Store{
 		world: world, schemas: schemas, types: map[string]*Type{}, quirks: map[string]Quirk{}, manners: map[string]Manner{},
-		unique: map[address]string{}, stale: map[address]*Resource{},
+		unique: map[address]string{}, stale: map[address]*Resource{}, unseen: map[string]time.Time{},
 		resources: btree.NewBTreeG(func(a, b *Resource) bool {
 			return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.Region, b.Region),
 				cmp.Compare(a.TypeName, b.TypeName), cmp.Compare(a.Identifier, b.Identifier)) < 0
@@ -232,6 +233,9 @@ func (s *Store) handle(who *iam.Principal, t *Type, operation string, before, af
 	if script != nil && !script.After {
 		return Resource{}, script.failure(subject)
 	}
+	if err := s.followHabits(operation, before, after); err != nil {
+		return Resource{}, err
+	}
 	if quirk := s.quirks[t.Name]; quirk != nil {
 		s.asker = who
 		if err := quirk(s, before, after); err != nil {
@@ -252,6 +256,9 @@ func (s *Store) handle(who *iam.Principal, t *Type, operation string, before, af
 		return Resource{}, err
 	}
 	s.commit(operation, before, after, who == nil)
+	if lag := s.Behaviour(subject.Target, subject.Identifier).Unseen; lag > 0 && operation == Create {
+		s.unseen[subject.ARN] = s.world.Now().Add(lag)
+	}
 	if script != nil {
 		return Resource{}, script.failure(subject)
 	}
