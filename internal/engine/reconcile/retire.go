@@ -64,7 +64,7 @@ func deleteRetired(ctx context.Context, p pass, objects []resource.Object) (sche
 			return schedule.Again(), "", err
 		}
 		write.Proposal.Deletes = []resource.Object{object}
-		write.Proposal.Plan.Notes = append(change.Plan.Notes, deletionNote(p.Record, object))
+		write.Proposal.Plan.Notes = append(write.Proposal.Plan.Notes, deletionNote(p.Record, object))
 	}
 	out, err := p.executor.Begin(ctx, p.Turn, write)
 	if err != nil {
