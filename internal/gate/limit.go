@@ -31,9 +31,14 @@ func (p Proposal) Deletions() int {
 		return 0
 	case p.Purpose.Is(Retire | DeleteFirst):
 		return p.Plan.Removals + len(p.Deletes)
+	case p.Purpose == Delete:
+		return p.Plan.Removals + p.ObjectsDeleted() - 1
 	}
 	return p.Plan.Removals
 }
+
+// ObjectsDeleted is what an undeclared record's deletion counts as once it starts: its object, and each that it has replaced.
+func (p Proposal) ObjectsDeleted() int { return max(len(p.Deletes), 1) }
 
 // heldByLimit reports whether the limit is why a declared record asked for approval.
 func heldByLimit(r *resource.Record) bool {

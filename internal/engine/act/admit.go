@@ -123,7 +123,7 @@ func (run *running) noteAdmitted(ctx context.Context, p gate.Proposal) error {
 	switch {
 	case r.Deletion != nil && !r.Deletion.Started:
 		r.Deletion.Started = true
-		r.Removed.Add(1, p.Now)
+		r.Removed.Add(p.ObjectsDeleted(), p.Now)
 	case r.Deletion == nil && p.Purpose != gate.Propose && p.Deletions() > 0 && !counted:
 		r.Removed.Add(p.Deletions(), p.Now)
 	}

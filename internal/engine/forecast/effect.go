@@ -27,7 +27,7 @@ func (f *forecaster) delete(ctx context.Context, turn *observe.Turn, write act.W
 		return errHeld
 	}
 	if !r.Deletion.Started {
-		r.Removed.Add(1, turn.Now())
+		r.Removed.Add(write.Proposal.ObjectsDeleted(), turn.Now())
 	}
 	r.Bury(resource.Deleted, "", turn.Now())
 	return nil
