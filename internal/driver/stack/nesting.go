@@ -56,6 +56,6 @@ func (s *session) mayFlatten(ctx context.Context, c call, model resource.Fields)
 // flattened is the proposal without nested change sets. why is masked.
 func (c call) flattened(why string) call {
 	c.Flat = true
-	c.FlatBecause = resource.Truncate(why, maxFinding)
+	c.FlatBecause = why
 	return c
 }

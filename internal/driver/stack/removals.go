@@ -106,7 +106,11 @@ func (s *session) exportWarnings(ctx context.Context, live *types.Stack, hidden 
 // cancelledDelete is the failure of a delete after which the stack has its old status again.
 func (s *session) cancelledDelete(ctx context.Context, live *types.Stack, model resource.Fields) *resource.Failure {
 	why := s.quote(ctx, live.StackStatusReason, s.masker(model, live.Parameters))
-	return &resource.Failure{Reason: resource.Error, Retry: resource.RetryNever, Message: strings.TrimSuffix("CloudFormation cancelled the delete: "+why, ": ")}
+	failure := &resource.Failure{Reason: resource.Error, Retry: resource.RetryNever, Message: strings.TrimSuffix("CloudFormation cancelled the delete: "+why, ": ")}
+	if s.Failure == nil {
+		failure.Reason = resource.Retrying // The stack that imports from it may be on its way out too.
+	}
+	return failure
 }
 
 func exportInUse(live *types.Stack) bool {
