@@ -175,7 +175,9 @@ func (s *session) propose(ctx context.Context, op *resource.Operation, c call) (
 			return driver.Progress{Next: new(c.flattened(why).request(actionPropose))}, readErr
 		}
 	case invalid(err, "S3 error", "cannot be assumed"):
-		return driver.Progress{}, &driver.Refusal{Failure: &resource.Failure{Reason: resource.Error, Message: awserr.Message(err), Retry: resource.RetrySlowly}}
+		failure := awserr.Classify(err)
+		failure.Retry = resource.RetrySlowly // A policy outside the manifest may be fixed.
+		return driver.Progress{}, &driver.Refusal{Failure: failure}
 	}
 	return driver.Progress{}, err
 }
@@ -279,7 +281,7 @@ func (s *session) rejected(ctx context.Context, op *resource.Operation, c call, 
 		c.ChangeSetID = op.Call.Handle
 		return driver.Progress{Next: new(c.flattened(why.message).request(actionFlatten))}, nil
 	}
-	failure := &resource.Failure{Reason: resource.Error, Message: "the change set failed: " + why.message, Retry: resource.RetryNever}
+	failure := &resource.Failure{Reason: resource.Error, Message: "the change set failed: " + why.message, Retry: resource.RetryNever, MayPass: awserr.MayPass(why.words)}
 	return driver.Progress{Failure: failure, Next: discard(op.Call.Handle)}, nil
 }
 

@@ -157,7 +157,12 @@ func (s *session) explain(ctx context.Context, live *types.Stack, end types.Stac
 		message += "; clear what blocks the delete, or retain it to leave it in AWS"
 		blocker = resource.Blocker{Code: resource.CodeDeleteFailed, Parts: strings.Join(ids, ",")}
 	}
-	return &resource.Failure{Reason: resource.Error, Message: s.whole(ctx, &message, hidden), Retry: resource.RetryNever, Blocker: blocker}, nil
+	failure := &resource.Failure{Reason: resource.Error, Message: s.whole(ctx, &message, hidden), Retry: resource.RetryNever, Blocker: blocker}
+	cause := rollbackReason(events)
+	if first != nil {
+		cause = first.reason
+	}
+	return failure, s.markIfPassing(ctx, failure, cause, end, events)
 }
 
 // rollbackReason is why a rollback began with no resource at fault, as for an alarm.

@@ -116,7 +116,7 @@ func (s *session) afterCall(op *resource.Operation, c chain, live *liveSet, stat
 	switch {
 	case problem != "":
 		// Trying again unasked would roll a bad change into the same accounts for ever.
-		progress.Failure = &resource.Failure{Reason: resource.Error, Message: problem, Retry: resource.RetryNever}
+		progress.Failure = &resource.Failure{Reason: resource.Error, Message: problem, Retry: resource.RetryNever, MayPass: result.mayPass()}
 		s.keepFinalRead(live)
 	case len(rest) == 0:
 		progress.Done = true
@@ -195,4 +195,11 @@ func (r callResult) problem() string {
 		return fmt.Sprintf("CloudFormation made no instance for %s: an account must be in one of the group's units, and cannot be the management account", listSites(r.missing))
 	}
 	return ""
+}
+
+// mayPass reports whether instances failed, and all for what may only be not visible yet, such as a new execution role.
+func (r callResult) mayPass() bool {
+	failed := where(r.notCurrent, func(one instance) bool { return one.health() == healthFailed })
+	lasting := slices.ContainsFunc(failed, func(one instance) bool { return !awserr.MayPass(one.reason) })
+	return len(failed) > 0 && !lasting && len(r.notRemoved) == 0
 }
