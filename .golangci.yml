@@ -60,6 +60,12 @@ linters:
           deny:
             - {pkg: konverge/internal/driver/cloudcontrol, desc: the engine reaches a driver only through redact}
             - {pkg: konverge/internal/driver/stack, desc: the engine reaches a driver only through redact}
+        oracle:
+          files: ["**/internal/scenario/history_*_test.go"]
+          deny:
+            - {pkg: konverge/internal/gate, desc: the histories judge by the rules' own words}
+            - {pkg: konverge/internal/engine, desc: the histories judge by the rules' own words}
+            - {pkg: konverge/internal/intake, desc: the histories judge by the rules' own words}
         # With this, no function links the sandbox or a front end, however indirectly.
         product:
           files:

@@ -128,8 +128,9 @@ func (h *estate) mistypedRename(d *document) bool {
 		return false
 	}
 	d.typo = pick(h, typoInKey, typoInRenamedKind, typoInFolder)
-	if d.key.Kind == vpcKind && h.oneIn(2) {
-		d.typo = typoInTypeName
+	if d.key.Kind == vpcKind {
+		// Only the annotation ties a VPC to its manifest.
+		d.typo = pick(h, d.typo, typoInRenamedKind, typoInTypeName)
 	}
 	return true
 }

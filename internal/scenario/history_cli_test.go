@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -19,9 +20,8 @@ import (
 type cliRun struct {
 	dir  string
 	args []string
-	// writesLeft is how many writes it makes before it is killed, if isDoomed is set.
-	writesLeft int
-	isDoomed   bool
+	// killedAfter is how many writes it makes before it is killed, or 0 if it is not.
+	killedAfter, writes int
 
 	stdout, stderr lockedBuffer
 	code           int
@@ -51,6 +51,8 @@ func (c *cliRun) answer(err error) {
 	c.next = <-c.asks
 }
 
+func (c *cliRun) hasStarted() bool { return c.asks != nil }
+
 func (c *cliRun) said() string { return c.stdout.text.String() + c.stderr.text.String() }
 
 // pausingClient is the HTTP client of a cliRun.
@@ -71,7 +73,9 @@ func (p pausingClient) Do(request *http.Request) (*http.Response, error) {
 }
 
 func (h *estate) start(c *cliRun) {
-	h.tell("konverge %s", strings.Join(c.args, " "))
+	// A digest can have a secret's random salt in it, so it would not replay.
+	command, _, _ := strings.Cut(strings.Join(c.args, " "), " --digest")
+	h.tell("konverge %s", command)
 	env := h.Env(c.dir, c.args...)
 	env.Stdout, env.Stderr = &c.stdout, &c.stderr
 	env.Sleep = func(_ context.Context, d time.Duration) error { return c.await(cliTurn{sleep: d}) }
@@ -98,12 +102,16 @@ func (h *estate) runTogether(runs ...*cliRun) {
 			}
 		}
 	}()
-	for _, c := range runs {
-		h.start(c)
+	hasEnded := func(c *cliRun) bool { return c.hasStarted() && c.next == nil }
+	// The first has a head start, so that another may begin between two of its writes.
+	for first, writes := runs[0], pick(h, 0, 1, 1, 2); first.writes < writes && !hasEnded(first); {
+		h.takeTurn(first)
 	}
-	hasEnded := func(c *cliRun) bool { return c.next == nil }
 	for !every(runs, hasEnded) {
-		h.takeTurn(pick(h, slices.DeleteFunc(slices.Clone(runs), hasEnded)...))
+		c := pick(h, slices.DeleteFunc(slices.Clone(runs), hasEnded)...)
+		for turns := pick(h, 1, 2, math.MaxInt); turns > 0 && !hasEnded(c); turns-- {
+			h.takeTurn(c)
+		}
 	}
 	for _, c := range runs {
 		h.printed.WriteString(c.said())
@@ -118,13 +126,15 @@ var errKilled = fmt.Errorf("the process was killed: %w", context.Canceled)
 func (h *estate) takeTurn(c *cliRun) {
 	turn := c.next
 	switch {
-	case c.isDoomed && c.writesLeft == 0:
+	case !c.hasStarted():
+		h.start(c)
+	case c.killedAfter > 0 && c.writes == c.killedAfter:
 		c.answer(errKilled)
 	case turn.key == "":
 		h.pass(turn.sleep)
 		c.answer(nil)
 	default:
-		c.writesLeft--
+		c.writes++
 		before := h.declaredNames()
 		c.answer(nil)
 		h.noteWrite(turn.key)

@@ -20,8 +20,8 @@ func (h *estate) deliver() {
 	if !h.hasTypos() && (h.stackDiffers() || h.oneIn(4)) {
 		c := h.newApply(h.tree)
 		if h.has("applies") && h.oneIn(2) {
-			c.isDoomed, c.writesLeft = true, 1+h.roll(2)
-			h.tell("the next apply is killed after %d writes", c.writesLeft)
+			c.killedAfter = 1 + h.roll(2)
+			h.tell("the next apply is killed after %d writes", c.killedAfter)
 		}
 		h.apply(c)
 		return
@@ -153,7 +153,11 @@ func (h *estate) raceApplies(string) bool {
 	if h.hasTypos() {
 		return false
 	}
-	edits := append(plainEdits(), change((*estate).newFile), change((*estate).newFile), ofStack((*estate).editStack))
+	// The harm is likeliest where one commit moves a resource to another file, and the other does not.
+	edits := []edit{change((*estate).newFile)}
+	if h.oneIn(2) {
+		edits = append(plainEdits(), ofStack((*estate).editStack))
+	}
 	tree, shelved := maps.Clone(h.tree), maps.Clone(h.shelved)
 	if h.oneIn(2) {
 		h.tell("a rival's commit:")
@@ -163,6 +167,6 @@ func (h *estate) raceApplies(string) bool {
 	h.tree, h.shelved = tree, shelved
 	h.tell("the author's commit:")
 	h.editSome(edits)
-	h.apply(rival, h.newApply(h.tree))
+	h.apply(h.newApply(h.tree), rival)
 	return true
 }

@@ -137,7 +137,7 @@ func (h *estate) objectFor(d document) *awsObject {
 		if _, hasTarget := h.tree[thingOf(d.target)]; !hasTarget || d.ignoresTarget {
 			return object
 		}
-		if target := h.objectFor(h.tree[thingOf(d.target)]); target != nil && object.pointsAt(target) {
+		if target := h.objectFor(h.tree[thingOf(d.target)]); target == nil || object.pointsAt(target) {
 			return object
 		}
 	}

@@ -50,6 +50,25 @@ func TestProtectionHistories(t *testing.T) {
 	}
 }
 
+func TestAProtectionHistoryReplays(t *testing.T) {
+	t.Parallel()
+	seed := setting(t, "KONVERGE_SEED", 5)
+	account := func() []string {
+		h := newEstate(t, seed, &tally{counts: map[check]int{}})
+		h.playOut()
+		return h.told
+	}
+	first, second := account(), account()
+	for i := range min(len(first), len(second)) {
+		if first[i] != second[i] {
+			t.Fatalf("seed %d went two ways:\n%s\n%s", seed, first[i], second[i])
+		}
+	}
+	if len(first) != len(second) {
+		t.Fatalf("seed %d had %d lines, and then %d", seed, len(first), len(second))
+	}
+}
+
 // estate is a protection history so far.
 type estate struct {
 	*play
@@ -77,8 +96,9 @@ type estate struct {
 	// changesSeen and callsSeen count what the oracle has been told of.
 	changesSeen, callsSeen int
 	// struck are the times of the calls that a fault struck.
-	struck      []time.Time
-	deleteCalls []sandbox.Call
+	struck []time.Time
+	// objectCalls are the updates and deletes that Cloud Control took.
+	objectCalls []sandbox.Call
 	// stackIsBusy is set from the start of a stack operation until after stackBusyUntil.
 	stackIsBusy                    bool
 	stackBusySince, stackBusyUntil time.Time
@@ -99,7 +119,7 @@ func newEstate(t *testing.T, seed int, counts *tally) *estate {
 		now: h.Now, fail: t.Fatalf, tally: counts, maxDeletions: maxDeletions,
 		files: map[string]*bucketFile{}, namespaces: map[string]shields{"default": {}, "shop": {}, tenantNamespace: {}},
 		lastWords: map[string]string{}, mayAdopt: map[string]bool{}, saidAbandon: map[string]time.Time{},
-		namespaceSince: map[string]residence{},
+		namespaceSince: map[string]residence{}, names: map[resource.Key]time.Time{},
 	}
 	h.behaviour = cloudcontrol.Behaviour{ReadLag: pick(h, 0, 0, 3*time.Second)}
 	h.tell("handlers: %+v", h.behaviour)
@@ -171,8 +191,8 @@ func (h *estate) readCalls() bool {
 			continue
 		}
 		switch call.Operation {
-		case "DeleteResource":
-			h.deleteCalls = append(h.deleteCalls, call)
+		case "UpdateResource", "DeleteResource":
+			h.objectCalls = append(h.objectCalls, call)
 		case "ExecuteChangeSet", "DeleteStack", "ContinueUpdateRollback":
 			if !h.stackIsBusy {
 				h.stackBusySince = call.Time
@@ -211,13 +231,20 @@ func (h *estate) earliestDecision(effect time.Time) time.Time {
 	return decided.Add(-time.Second)
 }
 
+// isByStack tells CloudFormation's changes by the template's tags, or by there having been no call to Cloud Control.
 func (h *estate) isByStack(change cloudcontrol.Change) bool {
-	if change.Operation != cloudcontrol.Delete {
-		return tag(change.Properties, "template") != "" && (tag(change.Properties, "value") == "" || tag(change.Properties, "thing") == stackThing)
-	}
-	return !slices.ContainsFunc(h.deleteCalls, func(call sandbox.Call) bool {
-		return strings.Contains(call.Body, change.Identifier+`"`) && !call.Time.Before(h.earliestDecision(change.Time))
+	hasTemplatesTags := tag(change.Properties, "template") != "" && tag(change.Properties, "life") == ""
+	wasCalledFor := slices.ContainsFunc(h.objectCalls, func(call sandbox.Call) bool {
+		isRecent := !call.Time.Before(h.earliestDecision(change.Time)) && !call.Time.After(change.Time)
+		return isRecent && strings.HasPrefix(strings.ToUpper(call.Operation), change.Operation) && strings.Contains(call.Body, change.Identifier+`"`)
 	})
+	switch change.Operation {
+	case cloudcontrol.Create:
+		return hasTemplatesTags
+	case cloudcontrol.Update:
+		return hasTemplatesTags || !wasCalledFor
+	}
+	return !wasCalledFor
 }
 
 func (h *estate) tellChange(change cloudcontrol.Change) {

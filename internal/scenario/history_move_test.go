@@ -25,7 +25,7 @@ func features() []feature {
 	rename, guard, pause := change(e.rename), change(e.newGuard), change(e.togglePause)
 	return []feature{
 		{name: "renames", edits: []edit{rename, rename, change(e.newNamespace), change(e.tidy)}, acts: []edit{e.renameTwice}},
-		{name: "typos", edits: []edit{change(e.mistypedRename), change(e.mistypedMove), e.correct, e.correct, e.correct}},
+		{name: "typos", edits: []edit{change(e.mistypedRename), change(e.mistypedRename), change(e.mistypedMove), e.correct, e.correct, e.correct}},
 		{name: "replacement", edits: []edit{change(e.replace), change(e.replace), change(e.repoint), change(e.ignoreTarget)}},
 		{name: "adoption", edits: []edit{change(e.abandon), change(e.adopt), change(e.startAfresh), change(e.startAfresh)}},
 		{name: "guards", edits: []edit{guard, guard, change(e.newField), change(e.repoint)}, acts: []edit{e.deleteByHand}},

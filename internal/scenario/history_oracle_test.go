@@ -32,6 +32,8 @@ type oracle struct {
 	mayAdopt map[string]bool
 	// saidAbandon is when each thing's manifest or Namespace last may have said abandon.
 	saidAbandon map[string]time.Time
+	// names has when each name was last its thing's only one in force.
+	names map[resource.Key]time.Time
 	// namespaceSince has the namespace of each thing's latest manifest, and when that came into force.
 	namespaceSince map[string]residence
 	approvals      []givenApproval
@@ -122,8 +124,6 @@ type awsObject struct {
 	properties        cloudcontrol.Model
 	// namespace is where its manifest last was, and writtenIn where that was when konverge last wrote to it.
 	namespace, writtenIn string
-	// names has when each name of its resource was last the only one in force.
-	names map[resource.Key]time.Time
 	// written is when konverge last wrote to it, and zero if it never has.
 	written time.Time
 	// deletedByHand is kept until the thing has an object again.
@@ -284,22 +284,32 @@ func (o *oracle) review() {
 	}
 	for _, file := range o.files {
 		for _, d := range slices.Concat(file.possible...) {
-			if saysAbandon(d) || slices.ContainsFunc(o.possible(namespaceThing(d.key.Namespace)), saysAbandon) {
-				o.saidAbandon[d.thing] = o.now()
-			}
-			isThere := o.certainly(d.thing, func(other document) bool { return other.key.Namespace == d.key.Namespace })
-			if !isThere {
-				delete(o.namespaceSince, d.thing)
-			} else if o.namespaceSince[d.thing].name == "" {
-				o.namespaceSince[d.thing] = residence{d.key.Namespace, o.now()}
-			}
+			o.reviewManifest(d)
 		}
 	}
 	for _, object := range o.objects {
 		if !object.gone || object.deletedByHand {
 			o.reviewDeclaration(object)
+			o.reviewLastWord(object)
+			o.reviewOwnership(object)
 			o.reviewShields(object)
 		}
+	}
+}
+
+// reviewManifest notes what a document that may be in force says of its thing.
+func (o *oracle) reviewManifest(d document) {
+	if saysAbandon(d) || slices.ContainsFunc(o.possible(namespaceThing(d.key.Namespace)), saysAbandon) {
+		o.saidAbandon[d.thing] = o.now()
+	}
+	if o.certainly(d.thing, func(other document) bool { return other.key == d.key }) {
+		o.names[d.key] = o.now()
+	}
+	isThere := o.certainly(d.thing, func(other document) bool { return other.key.Namespace == d.key.Namespace })
+	if !isThere {
+		delete(o.namespaceSince, d.thing)
+	} else if o.namespaceSince[d.thing].name == "" {
+		o.namespaceSince[d.thing] = residence{d.key.Namespace, o.now()}
 	}
 }
 
@@ -314,8 +324,10 @@ func (o *oracle) reviewDeclaration(object *awsObject) {
 			object.namespace = name
 		}
 	}
+}
 
-	manifests := o.possible(object.thing)
+func (o *oracle) reviewLastWord(object *awsObject) {
+	now, manifests := o.now(), o.possible(object.thing)
 	isUndeclared := len(o.latest(object.thing)) == 0
 	lastWordIs := func(policy string) bool {
 		if isUndeclared {
@@ -325,15 +337,19 @@ func (o *oracle) reviewDeclaration(object *awsObject) {
 	}
 	object.saysAbandon.set(lastWordIs("abandon"), now)
 	object.saysProtect.set(lastWordIs("protect"), now)
+}
 
+// reviewOwnership errs towards unowned, which excuses an object from being deleted, from holding others and from new shields.
+func (o *oracle) reviewOwnership(object *awsObject) {
+	now, manifests := o.now(), o.possible(object.thing)
 	// A Namespace's default lasts a little longer, since its file may be read before the resource's.
 	saidAbandon := now.Sub(o.saidAbandon[object.thing]) <= storyGrace || object.saysAbandon.holds() ||
 		slices.ContainsFunc(o.possible(namespaceThing(object.namespace)), saysAbandon)
 	if saidAbandon && !every(manifests, func(d document) bool { return d.declaredKey() == manifests[0].declaredKey() }) {
 		object.renamedUnderAbandon = true
 	}
-	for name := range object.names {
-		if name.Namespace != object.namespace && slices.ContainsFunc(o.possible(namespaceThing(name.Namespace)), saysAbandon) {
+	for name := range o.names {
+		if thingOf(name) == object.thing && name.Namespace != object.namespace && slices.ContainsFunc(o.possible(namespaceThing(name.Namespace)), saysAbandon) {
 			object.renamedUnderAbandon = object.renamedUnderAbandon || object.writtenIn != object.namespace
 		}
 	}
@@ -393,9 +409,7 @@ func (o *oracle) reviewShields(object *awsObject) {
 // have left that name, and then what the names between said is withdrawn with them.
 func (o *oracle) withdrawRenames(object *awsObject) {
 	for _, d := range o.possible(object.thing) {
-		if o.certainly(object.thing, func(other document) bool { return other.key == d.key }) {
-			object.names[d.key] = o.now()
-		} else if left, wasItsName := object.names[d.key]; wasItsName {
+		if left, wasItsName := o.names[d.key]; wasItsName {
 			maps.DeleteFunc(object.shields, func(_ shield, raised time.Time) bool { return raised.After(left) })
 		}
 	}

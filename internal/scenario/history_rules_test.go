@@ -67,7 +67,7 @@ func (o *oracle) objectAt(change cloudcontrol.Change) *awsObject {
 	edition, _ := strconv.Atoi(tag(change.Properties, "edition")) // The stack has none.
 	object := &awsObject{
 		Target: change.Target, identifier: change.Identifier, thing: tag(change.Properties, "thing"), edition: edition,
-		unowned: change.ByHand, shields: shields{}, names: map[resource.Key]time.Time{},
+		unowned: change.ByHand, shields: shields{},
 	}
 	o.objects = append(o.objects, object)
 	object.properties = change.Properties
