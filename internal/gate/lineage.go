@@ -214,6 +214,7 @@ func (g Gate) LastWords(ctx context.Context, r *resource.Record) ([]resource.Dro
 				return nil, err
 			}
 			word.Guard = word.Guard.With(namespace.Guard)
+			word.Abandon = word.Abandon || !word.HasPolicy && namespace.AbandonsByDefault(word.At)
 		}
 		words = append(words, word)
 	}

@@ -69,6 +69,7 @@ func (s *skipped) addOlder(file manifest.File, data []byte, uploaded time.Time) 
 		if !inNewer {
 			seen.At = s.replacedAt
 			seen.Abandon = document.Policy.Deletion == resource.DeletionAbandon
+			seen.HasPolicy = document.Policy.Deletion != ""
 		}
 		seen.Guard = seen.Guard.With(document.Policy.Guard())
 		if accepted {

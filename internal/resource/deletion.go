@@ -87,6 +87,8 @@ type Dropped struct {
 	At      time.Time `json:"at"`
 	Guard   Guard     `json:"guard,omitzero"`
 	Abandon bool      `json:"abandon,omitempty"`
+	// HasPolicy is set if it had a deletion-policy of its own, to which a Namespace's default gives way.
+	HasPolicy bool `json:"hasPolicy,omitempty"`
 }
 
 // Protect takes over a dropped declaration's guard and its abandon. It never makes a deletion easier.
@@ -119,9 +121,13 @@ func (r *Record) KeepNamespaceDefault(namespace *Record) {
 	if r.Desired.Policy.Deletion != "" {
 		return
 	}
-	undeclared := cmp.Or(r.Deletion.Left, r.Deletion.Since)
-	saidSoThen := namespace.AbandonEnded.After(undeclared.Add(-sameChange))
-	if namespace.Abandons() || saidSoThen {
+	if namespace.AbandonsByDefault(cmp.Or(r.Deletion.Left, r.Deletion.Since)) {
 		r.Desired.Policy.Deletion = DeletionAbandon
 	}
+}
+
+// AbandonsByDefault reports whether a Namespace says abandon, or said so when one of its resources was undeclared.
+func (r *Record) AbandonsByDefault(undeclared time.Time) bool {
+	saidSoThen := r.AbandonEnded.After(undeclared.Add(-sameChange))
+	return r.Abandons() || saidSoThen
 }

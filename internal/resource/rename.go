@@ -41,7 +41,7 @@ func (r *Record) UnfinishedRename() *Rename {
 	if rename == nil || r.Deletion == nil {
 		return rename
 	}
-	dropped := Dropped{At: cmp.Or(r.Deletion.Left, r.Deletion.Since), Guard: r.Guard, Abandon: r.Abandons()}
+	dropped := Dropped{At: cmp.Or(r.Deletion.Left, r.Deletion.Since), Guard: r.Guard, Abandon: r.Abandons(), HasPolicy: r.Desired.Policy.Deletion != ""}
 	return &Rename{From: rename.From, Since: rename.Since, Dropped: dropped, Earlier: rename.Earlier}
 }
 
