@@ -171,7 +171,8 @@ func (o *overview) add(entry *store.Entry) {
 		o.Approvals = append(o.Approvals, n)
 	}
 	if drifted(&entry.Record) {
-		o.Drifted = append(o.Drifted, notice{Key: entry.Key, Reason: "DriftDetected", Message: resource.Summarize(entry.Drift.Differences)})
+		condition := entry.Drifted()
+		o.Drifted = append(o.Drifted, notice{Key: entry.Key, Reason: resource.Reason(condition.Reason), Message: condition.Message})
 	}
 }
 

@@ -76,7 +76,7 @@ func (c *comparer) inKnownForm(f field) bool {
 		c.noteForm(f)
 		return true
 	}
-	if len(c.baseline) == 0 || f.path.Covered(c.hidden) {
+	if len(c.baseline) == 0 || f.path.Covered(c.hidden) || c.edited(f) {
 		return false
 	}
 	form := c.rewrittenForm(f)

@@ -28,8 +28,12 @@ func (c *comparer) before() resource.Before {
 		c.eachValue(f.pattern(), f.live, func(digest string) { found[digest] = true })
 		c.eachValue(f.pattern(), f.desired, func(digest string) { delete(found, digest) })
 		maps.Copy(old, found)
-		if f.desired == nil && !f.path.Holds(c.hidden) && !f.path.Covered(c.hidden) {
-			before.Removed = append(before.Removed, resource.FieldValue{Path: f.path, Digest: shortDigest(f.live)})
+		if f.desired == nil {
+			removed := resource.FieldValue{Path: f.path}
+			if !f.path.Holds(c.hidden) && !f.path.Covered(c.hidden) {
+				removed.Digest = shortDigest(f.live)
+			}
+			before.Removed = append(before.Removed, removed)
 		}
 	}
 	before.TooMany = len(old) > maxBefore
@@ -37,6 +41,11 @@ func (c *comparer) before() resource.Before {
 		before.Values = slices.Sorted(maps.Keys(old))
 	}
 	return before
+}
+
+// stayed reports whether a value is one that the last write was meant to change.
+func (c *comparer) stayed(pattern schema.Path, value any) bool {
+	return len(c.meantToChange) > 0 && slices.Contains(c.meantToChange, c.valueDigest(pattern, value))
 }
 
 func (c *comparer) valueDigest(pattern schema.Path, value any) string {
@@ -58,6 +67,8 @@ func StillThere(removed []resource.FieldValue, desired, live resource.Fields) []
 	return slices.DeleteFunc(slices.Clone(removed), func(field resource.FieldValue) bool {
 		value, found := schema.Path(field.Path).Get(live)
 		_, declared := schema.Path(field.Path).Get(desired)
-		return declared || !found || shortDigest(value) != field.Digest
+		// Of a secret no digest is kept, so any value may be the old one.
+		same := shortDigest(value) == field.Digest || field.Digest == "" && !isZero(value)
+		return declared || !found || !same
 	})
 }

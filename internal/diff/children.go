@@ -2,10 +2,8 @@ package diff
 
 import (
 	"slices"
-	"strings"
 
 	"konverge/internal/facts"
-	"konverge/internal/manifest"
 	"konverge/internal/resource"
 )
 
@@ -31,7 +29,9 @@ func (c *comparer) splitChildren(f field, items []any) (owned, rest []any) {
 	shown := c.childrenIn(f)
 	for _, item := range items {
 		isOwned := slices.ContainsFunc(shown, func(fact facts.Child) bool {
-			return slices.ContainsFunc(c.children, func(child Child) bool { return child.TypeName == fact.Child && showsAs(fact, child, item) })
+			return slices.ContainsFunc(c.children, func(child Child) bool {
+				return child.TypeName == fact.Child && fact.ShowsAs(child.Model, child.Identifier, item)
+			})
 		})
 		if isOwned {
 			owned = append(owned, item)
@@ -40,23 +40,4 @@ func (c *comparer) splitChildren(f field, items []any) (owned, rest []any) {
 		}
 	}
 	return owned, rest
-}
-
-func showsAs(fact facts.Child, child Child, item any) bool {
-	if len(fact.Same) == 0 {
-		// While its create is in flight, it has only the name that its identifier will end in.
-		arn, _ := item.(string)
-		return arn == child.Identifier || child.Identifier == "" && slices.ContainsFunc(keysOf(child.Model), func(property string) bool {
-			name, _ := child.Model[property].(string)
-			return strings.HasSuffix(property, "Name") && isARNOf(arn, name)
-		})
-	}
-	// A rule for every protocol has no ports in AWS, or has -1, whatever it was given.
-	protocol, _ := manifest.Text(member(item, "IpProtocol"))
-	return !slices.ContainsFunc(fact.Same, func(name string) bool {
-		wanted, declared := manifest.Text(child.Model[name])
-		found, _ := manifest.Text(member(item, name))
-		ignored := !declared || protocol == "-1" && strings.HasSuffix(name, "Port")
-		return !ignored && !strings.EqualFold(wanted, found) && !sameMeaning(name, wanted, found)
-	})
 }

@@ -23,6 +23,8 @@ type Input struct {
 	Ignore []schema.Path
 	// Baseline are the forms in which AWS is known to store this object's values.
 	Baseline []resource.Form
+	// Before is what the last write set out to change, while no read has confirmed it.
+	Before resource.Before
 	// Children own the items by which they show in its lists.
 	Children []Child
 	// Hidden are the paths of secrets. No form is learnt for a value there.
@@ -81,7 +83,8 @@ type Change struct {
 // its input, and the result may share values with it.
 func Compare(t *schema.Type, in Input) Result {
 	c := newComparer(t, in)
-	root := c.compare(in)
+	root := rootOf(t, in)
+	target := c.object(root)
 	var result Result
 	for _, one := range c.rewritten {
 		result.Rewritten = append(result.Rewritten, one.Change)
@@ -89,23 +92,23 @@ func Compare(t *schema.Type, in Input) Result {
 	}
 	if len(c.changes) > 0 {
 		result.Changes = c.changes
-		result.Patch = c.patch(in.Live, c.tidy(root).(resource.Fields))
+		result.Patch = c.patch(in.Live, c.tidyObject(root, target))
 		result.Before = c.before()
 	}
 	return result
 }
 
 func newComparer(t *schema.Type, in Input) *comparer {
-	c := &comparer{Type: t, ignore: in.Ignore, hidden: in.Hidden, baseline: in.Baseline, children: in.Children, adopting: in.Applied == nil}
+	c := &comparer{
+		Type: t, ignore: in.Ignore, hidden: in.Hidden, baseline: in.Baseline, meantToChange: in.Before.Values,
+		children: in.Children, adopting: in.Applied == nil,
+	}
 	c.tagPath, _ = t.TagPath()
 	return c
 }
 
-// compare notes the changes, and gives the root with its target in place of its live value.
-func (c *comparer) compare(in Input) field {
-	root := field{node: c.Root, desired: in.Desired, applied: in.Applied, attempted: in.Attempted, live: in.Live}
-	root.live = c.object(root)
-	return root
+func rootOf(t *schema.Type, in Input) field {
+	return field{node: t.Root, desired: in.Desired, applied: in.Applied, attempted: in.Attempted, live: in.Live}
 }
 
 // comparer walks the models together. Each step notes the changes in a field
@@ -115,6 +118,7 @@ type comparer struct {
 	*schema.Type
 	ignore, hidden []schema.Path
 	baseline       []resource.Form
+	meantToChange  []string
 	children       []Child
 	tagPath        schema.Path
 	adopting       bool

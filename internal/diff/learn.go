@@ -20,25 +20,25 @@ const (
 	Conclusive
 )
 
-// least is the weakest kinship that the evidence makes a form.
-func (e Evidence) least() kinship { return equalInMeaning - kinship(e) }
+// leastKinship is the weakest that each kind of evidence makes a form.
+var leastKinship = map[Evidence]kinship{NoWrite: equalInMeaning, AfterUpdate: related, Conclusive: unrelated}
 
 // Learn gives the input's baseline, with the forms added that explain its changes. A field that
-// has any real difference adds none. before is what the write set out to change.
-func Learn(t *schema.Type, in Input, evidence Evidence, before resource.Before) []resource.Form {
+// has any real difference adds none.
+func Learn(t *schema.Type, in Input, evidence Evidence) []resource.Form {
 	c := newComparer(t, in)
-	c.compare(in)
+	c.object(rootOf(t, in))
 	baseline := slices.Clone(in.Baseline)
 	for _, change := range c.changes {
 		if change.field == nil {
 			continue
 		}
-		l := &learner{comparer: c, evidence: evidence, before: before}
-		notWritten := evidence == AfterUpdate && !slices.Contains(before.Properties, change.Path[0])
-		if notWritten || before.TooMany {
+		l := &learner{comparer: c, evidence: evidence}
+		notWritten := evidence == AfterUpdate && !slices.Contains(in.Before.Properties, change.Path[0])
+		if notWritten || in.Before.TooMany {
 			l.evidence = NoWrite
 		}
-		if forms, explained := l.explain(*change.field, l.evidence.least()); explained {
+		if forms, explained := l.explain(*change.field, leastKinship[l.evidence]); explained {
 			baseline = addForms(baseline, forms)
 		}
 	}
@@ -57,7 +57,6 @@ func addForms(baseline, forms []resource.Form) []resource.Form {
 type learner struct {
 	*comparer
 	evidence Evidence
-	before   resource.Before
 }
 
 // explain gives the forms under which a field has no change, if there are any whose texts are at least so closely akin.
@@ -97,11 +96,6 @@ func (l *learner) explainValue(f field, least kinship) ([]resource.Form, bool) {
 		return nil, false
 	}
 	return []resource.Form{form}, true
-}
-
-// stayed reports whether a value is one that the write was meant to change.
-func (l *learner) stayed(pattern schema.Path, value any) bool {
-	return slices.Contains(l.before.Values, l.valueDigest(pattern, value))
 }
 
 // explainList pairs the items that are equal first, and then ever less closely akin ones.
@@ -167,5 +161,5 @@ func (l *learner) mayBeAddedByAWS(list field, item any) bool {
 	grants := l.Facts.Grants.Has(properties) || slices.ContainsFunc(keysOf(item), func(name string) bool {
 		return name == "Effect" || l.Facts.Grants.Has([]string{name}) && !isZero(member(item, name))
 	})
-	return l.evidence > NoWrite && !grants && !l.Facts.Ordered.Has(properties)
+	return l.evidence == Conclusive && !grants && !l.Facts.Ordered.Has(properties)
 }

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"konverge/internal/diff"
-	"konverge/internal/resource"
 	"konverge/internal/schema"
 )
 
@@ -43,10 +42,12 @@ func TestWhatIsTakenForAForm(t *testing.T) {
 
 		{"Description: Orders", "Description: orders", diff.AfterUpdate},
 		{"Variables: {A: On}", "Variables: {A: 'on'}", diff.AfterUpdate},
+		{"Value: '1.10'", "Value: '1.1'", diff.AfterUpdate},
+		{"Group: 'arn:aws:logs:::g'", "Group: 'arn:aws:logs:::g:*'", diff.AfterUpdate},
 		{"Folder: a/b", "Folder: a/b/", diff.AfterUpdate},
 		{"Platform: LATEST", "Platform: 1.4.0", diff.AfterUpdate},
 		{`Doc: '{"a": 1}'`, `Doc: '{"a": 1, "type": "REGULAR"}'`, diff.AfterUpdate},
-		{"L: [{N: a}]", "L: [{N: own}, {N: a}]", diff.AfterUpdate},
+		{"L: [{N: a}]", "L: [{N: own}, {N: a}]", diff.Conclusive},
 		{"KeyId: alias/orders", "KeyId: 'arn:aws:kms:us-east-1:123456789012:key/1234'", diff.Conclusive},
 
 		{"Size: 1", "Size: 2", never},
@@ -58,6 +59,9 @@ func TestWhatIsTakenForAForm(t *testing.T) {
 		{"Range: 10.0.0.0/8", "Range: 0.0.0.0/0", never},
 		{"Origin: example.com", "Origin: '*'", never},
 		{"Every: rate(5 minutes)", "Every: rate(1 hour)", never},
+		{"Role: 'arn:aws:iam::1:role/reader'", "Role: 'arn:aws:iam::9:role/admin'", never},
+		{"Group: sg-0123456789abcdef0", "Group: sg-0fedcba9876543210", never},
+		{"Subscription: [{Endpoint: a}]", "Subscription: [{Endpoint: a}, {Endpoint: b}]", never},
 		{"Name: a", "", never},
 		{"Name: a", "Name: ''", never},
 		{"L: [a, b]", "L: [a]", never},
@@ -72,11 +76,10 @@ func TestWhatIsTakenForAForm(t *testing.T) {
 	} {
 		for evidence := range never {
 			in := diff.Input{Desired: model(t, c.wanted), Applied: model(t, c.wanted), Live: model(t, c.found)}
-			before := resource.Before{}
 			for property := range in.Desired {
-				before.Properties = append(before.Properties, property)
+				in.Before.Properties = append(in.Before.Properties, property)
 			}
-			in.Baseline = diff.Learn(typ, in, evidence, before)
+			in.Baseline = diff.Learn(typ, in, evidence)
 			result := diff.Compare(typ, in)
 			if isForm := len(result.Changes) == 0 && len(result.Rewritten) > 0; isForm != (evidence >= c.needs) {
 				t.Errorf("with evidence %d, {%s} read as {%s} gives the changes %v", evidence, c.wanted, c.found, result.Changes)
@@ -94,8 +97,8 @@ func TestWhatAnUpdateLeftAsItWasIsNoForm(t *testing.T) {
 		{"L: [{N: a, V: old}]", "L: [{N: b, V: new}]", "L: [{N: b, V: old}]"},
 	} {
 		before := diff.Compare(typ, diff.Input{Desired: model(t, c.wanted), Applied: model(t, c.was), Live: model(t, c.was)}).Before
-		in := diff.Input{Desired: model(t, c.wanted), Applied: model(t, c.wanted), Live: model(t, c.found)}
-		if forms := diff.Learn(typ, in, diff.Conclusive, before); len(forms) > 0 {
+		in := diff.Input{Desired: model(t, c.wanted), Applied: model(t, c.wanted), Live: model(t, c.found), Before: before}
+		if forms := diff.Learn(typ, in, diff.Conclusive); len(forms) > 0 {
 			t.Errorf("%+v teaches %v", c, forms)
 		}
 	}
@@ -104,7 +107,7 @@ func TestWhatAnUpdateLeftAsItWasIsNoForm(t *testing.T) {
 func TestComparingWithABaseline(t *testing.T) {
 	typ := loose(t)
 	const applied, stored = "Name: Orders, L: [b, a], M: [x]", "Name: orders, L: [a, b], M: [own, x]"
-	baseline := diff.Learn(typ, diff.Input{Desired: model(t, applied), Applied: model(t, applied), Live: model(t, stored)}, diff.Conclusive, resource.Before{})
+	baseline := diff.Learn(typ, diff.Input{Desired: model(t, applied), Applied: model(t, applied), Live: model(t, stored)}, diff.Conclusive)
 	for _, c := range []struct{ name, desired, live, changes string }{
 		{"as it was stored", applied, stored, "[]"},
 		{"as it was given", applied, applied, "[]"},

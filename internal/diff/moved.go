@@ -11,7 +11,7 @@ import (
 
 // movedBySetting reports whether AWS has moved a value because a setting beside it asks for that.
 func (c *comparer) movedBySetting(f field) bool {
-	if len(f.path) != 1 || c.edited(f) {
+	if len(f.path) != 1 || c.edited(f) || c.stayed(f.path, f.live) {
 		return false
 	}
 	wanted, _ := manifest.Text(f.desired)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"konverge/internal/facts"
 	"konverge/internal/manifest"
 	"konverge/internal/resource"
 	"konverge/internal/schema"
@@ -42,6 +43,10 @@ func (c *comparer) kinship(f field) kinship {
 	switch {
 	case !isScalar || b == "":
 		return different
+	case isARNOf(a, b), isARNOf(b, a):
+		return equalInMeaning
+	case sameMeaning(f.name(), a, b) && c.isFreeText(f):
+		return related
 	case sameMeaning(f.name(), a, b):
 		return equalInMeaning
 	case strings.EqualFold(a, b):
@@ -60,11 +65,16 @@ func (f field) name() string {
 	return properties[len(properties)-1]
 }
 
+// isFreeText reports whether people choose every character of a field, so that no other spelling is known to mean the same.
+func (c *comparer) isFreeText(f field) bool {
+	isMapValue := !f.isElement() && f.parent.node.Field(f.name()) == nil && f.parent.node.Values() != nil
+	return isMapValue || c.Facts.FreeText.Has(f.properties())
+}
+
 // caseKinship allows for people, who may have changed only the case of a text and meant it.
 func (c *comparer) caseKinship(f field, wanted, found string) kinship {
-	isMapValue := !f.isElement() && f.parent.node.Field(f.name()) == nil && f.parent.node.Values() != nil
 	folded := found == strings.ToLower(wanted) || found == strings.ToUpper(wanted)
-	chosenByPeople := isMapValue || strings.ContainsFunc(wanted, unicode.IsSpace) || c.Facts.FreeText.Has(f.properties())
+	chosenByPeople := c.isFreeText(f) || strings.ContainsFunc(wanted, unicode.IsSpace)
 	if c.createOnly(f.path) || inEnum(f.node, found) || folded && !chosenByPeople {
 		return equalInMeaning
 	}
@@ -76,7 +86,7 @@ func inEnum(node *schema.Node, text string) bool {
 }
 
 var (
-	ipProtocols = map[string]string{"1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6", "-1": "all"}
+	ec2ID       = regexp.MustCompile(`^[a-z]+(-[a-z]+)*-[0-9a-f]{8,17}$`)
 	rate        = regexp.MustCompile(`^rate\((\d+) (minute|hour|day)s?\)$`)
 	minutesIn   = map[string]int{"minute": 1, "hour": 60, "day": 24 * 60}
 	switchWords = []string{"true", "false", "on", "off", "yes", "no", "enabled", "disabled", "enable", "disable", "allow", "deny"}
@@ -87,13 +97,11 @@ func sameMeaning(name, a, b string) bool {
 	switch {
 	case strings.TrimSpace(a) == strings.TrimSpace(b), sameNumber(a, b) && !strings.HasSuffix(name, "Version"):
 		return true
-	case isARNOf(a, b), isARNOf(b, a):
-		return true
 	case strings.HasSuffix(name, "Version") && strings.HasPrefix(b, a+"."):
 		return true
 	case strings.Contains(a, ".") && strings.EqualFold(strings.TrimSuffix(a, "."), strings.TrimSuffix(b, ".")) && len(a) != len(b):
 		return true // A domain name, with and without the root.
-	case strings.HasSuffix(name, "Protocol") && (strings.EqualFold(ipProtocols[a], b) || strings.EqualFold(ipProtocols[b], a)):
+	case facts.SameProtocol(name, a, b):
 		return true
 	}
 	if x, y := minutesOf(a), minutesOf(b); x > 0 {
@@ -133,8 +141,16 @@ func differentInSubstance(node *schema.Node, a, b string) bool {
 		func(text string) bool { return slices.Contains(switchWords, strings.ToLower(text)) },
 		func(text string) bool { return minutesOf(text) > 0 },
 		func(text string) bool { return inEnum(node, text) },
+		ec2ID.MatchString,
 	}
-	return b == "*" || slices.ContainsFunc(kinds, func(is func(string) bool) bool { return is(a) && is(b) })
+	return b == "*" || otherARN(a, b) || slices.ContainsFunc(kinds, func(is func(string) bool) bool { return is(a) && is(b) })
+}
+
+// otherARN reports whether two ARNs name different things. AWS may add a version or a wildcard to one, or resolve an alias.
+func otherARN(a, b string) bool {
+	bothARNs := strings.HasPrefix(a, "arn:") && strings.HasPrefix(b, "arn:")
+	qualified := strings.HasPrefix(b, a+":") || strings.HasPrefix(a, b+":") || strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/")
+	return bothARNs && !qualified && !strings.Contains(a, ":alias/")
 }
 
 // hasWordsOf reports whether a text has every word of another.

@@ -10,11 +10,10 @@ import (
 // Cloud Control applies a patch to what a read gives, and hands the result to the update handler.
 // Some reads give what their own type's update refuses, so the patch must take that out.
 
-// tidy is the target of a field without the undeclared parts that AWS would refuse. The field's
-// live value is the target.
-func (c *comparer) tidy(f field) any {
+// tidy is a field's target without the undeclared parts that AWS would refuse.
+func (c *comparer) tidy(f field, target any) any {
 	fixed := c.readOnly(f.path) || f.path.Covered(c.CreateOnly)
-	switch target := f.live.(type) {
+	switch target := target.(type) {
 	case resource.Fields:
 		if !fixed && !isPolicy(target) {
 			return c.tidyObject(f, target)
@@ -24,17 +23,17 @@ func (c *comparer) tidy(f field) any {
 			return c.tidyList(f, target)
 		}
 	}
-	return f.live
+	return target
 }
 
 func (c *comparer) tidyObject(f field, target resource.Fields) resource.Fields {
 	tidied := maps.Clone(target)
 	for name, value := range target {
-		child := f.child(name)
 		if value == nil {
 			continue
 		}
-		tidied[name] = c.tidy(child)
+		child := f.child(name)
+		tidied[name] = c.tidy(child, value)
 		if child.desired == nil && c.refusedEmpty(child, tidied[name]) {
 			delete(tidied, name)
 		}
@@ -56,7 +55,7 @@ func (c *comparer) tidyList(f field, target []any) []any {
 	tidied := make([]any, 0, len(target))
 	for i, item := range target {
 		if item != nil || f.desired != nil {
-			tidied = append(tidied, c.tidy(f.element(i, wanted[i], item)))
+			tidied = append(tidied, c.tidy(f.element(i, wanted[i], item), item))
 		}
 	}
 	return tidied

@@ -175,6 +175,9 @@ type Change struct {
 	Last bool
 }
 
+// CallsAWS is false for a delete that has nothing left to do there.
+func (c Change) CallsAWS() bool { return c.Request.Action != "" }
+
 // Progress is how a call stands. With none of Done, Failure and Next set, it is in flight.
 type Progress struct {
 	// Handle is how AWS knows the call. Send must set it unless the call is over.

@@ -40,7 +40,13 @@ func (e *Engine) wake(ctx context.Context, r *resource.Record) error {
 	if err != nil {
 		return err
 	}
-	for _, key := range r.Outbox.Look {
+	var children []resource.Key
+	if r.Outbox.LookAtChildren && r.Object != nil {
+		if children, err = e.Store.Dependents(ctx, r.LinkTo(*r.Object)); err != nil {
+			return err
+		}
+	}
+	for _, key := range slices.Concat(r.Outbox.Look, children) {
 		if err := e.Queue.Later(ctx, key, dispatch.Ask{Depth: dispatch.Look}, 0); err != nil {
 			return err
 		}

@@ -107,18 +107,6 @@ type Policy struct {
 	KeepVersions  int                    `yaml:"keepVersions"`
 }
 
-// Child says how an object of one type shows in a list of another.
-type Child struct {
-	Parent string `yaml:"parent"`
-	List   string `yaml:"list"`
-	Child  string `yaml:"child"`
-	// By is the child's property that has the identifier of its parent, or a list of them.
-	By string `yaml:"by"`
-	// Same are the properties in which the item equals the child. With none, the item is the child's identifier.
-	Same   []string `yaml:"same"`
-	Source string   `yaml:"source"`
-}
-
 // Section is the entries of one kind.
 type Section[E interface{ fact() Fact }] []E
 

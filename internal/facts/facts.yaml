@@ -44,8 +44,9 @@ extended:
 
 grants:
   - fields: ["*Rule", "*Rules", "*Statement", "*Statements", "*Principal*", "*Ingress", "*Egress", "*Policies", "*PolicyArns", "*Permission*", "*Grants",
-      "*Cidr*", "*CIDR*", "*SecurityGroup*", Groups, Roles, Users, Members, "*Accounts", "*AccountIds", Addresses, AllowOrigins, AllowedOrigins]
-    source: Each item lets somebody in, or lets them do more
+      "*Cidr*", "*CIDR*", "*SecurityGroup*", Groups, Roles, Users, Members, "*Accounts", "*AccountIds", Addresses, AllowOrigins, AllowedOrigins,
+      "Subscription*", Subscribers, "*Targets", "*Destinations", "*Recipients"]
+    source: Each item lets somebody in, lets them do more, or sends them something
 
 freeText:
   - fields: ["*Description", "*Comment", Value, Values, "*Password", "*Secret*", "*Path", "*Prefix", "*Suffix", "*Key", "*Pattern", "*String", Handler, DisplayName]
@@ -69,9 +70,11 @@ grown:
 
 children:
   - {parent: "AWS::EC2::SecurityGroup", list: SecurityGroupIngress, child: "AWS::EC2::SecurityGroupIngress", by: GroupId,
-     same: [IpProtocol, FromPort, ToPort, CidrIp, CidrIpv6, SourcePrefixListId, SourceSecurityGroupId], source: recordings}
+     same: [IpProtocol, FromPort, ToPort, CidrIp, CidrIpv6, SourcePrefixListId, SourceSecurityGroupId],
+     loose: [FromPort, ToPort, SourceSecurityGroupId], source: recordings}
   - {parent: "AWS::EC2::SecurityGroup", list: SecurityGroupEgress, child: "AWS::EC2::SecurityGroupEgress", by: GroupId,
-     same: [IpProtocol, FromPort, ToPort, CidrIp, CidrIpv6, DestinationPrefixListId, DestinationSecurityGroupId], source: recordings}
+     same: [IpProtocol, FromPort, ToPort, CidrIp, CidrIpv6, DestinationPrefixListId, DestinationSecurityGroupId],
+     loose: [FromPort, ToPort], source: recordings}
   - {parent: "AWS::EC2::Instance", list: Volumes, child: "AWS::EC2::VolumeAttachment", by: InstanceId, same: [VolumeId], source: recordings}
   - {parent: "AWS::IAM::Role", list: Policies, child: "AWS::IAM::RolePolicy", by: RoleName, same: [PolicyName], source: recordings}
   - {parent: "AWS::IAM::User", list: Policies, child: "AWS::IAM::UserPolicy", by: UserName, same: [PolicyName], source: &inline "The schemas: parent and child both call IAM's Put…Policy"}
@@ -79,9 +82,9 @@ children:
   - {parent: "AWS::IAM::Role", list: Policies, child: "AWS::IAM::Policy", by: Roles, same: [PolicyName], source: *inline}
   - {parent: "AWS::IAM::User", list: Policies, child: "AWS::IAM::Policy", by: Users, same: [PolicyName], source: *inline}
   - {parent: "AWS::IAM::Group", list: Policies, child: "AWS::IAM::Policy", by: Groups, same: [PolicyName], source: *inline}
-  - {parent: "AWS::IAM::Role", list: ManagedPolicyArns, child: "AWS::IAM::ManagedPolicy", by: Roles, source: &attached "The schemas: parent and child both call IAM's Attach…Policy"}
-  - {parent: "AWS::IAM::User", list: ManagedPolicyArns, child: "AWS::IAM::ManagedPolicy", by: Users, source: *attached}
-  - {parent: "AWS::IAM::Group", list: ManagedPolicyArns, child: "AWS::IAM::ManagedPolicy", by: Groups, source: *attached}
+  - {parent: "AWS::IAM::Role", list: ManagedPolicyArns, child: "AWS::IAM::ManagedPolicy", by: Roles, named: ManagedPolicyName, source: &attached "The schemas: parent and child both call IAM's Attach…Policy"}
+  - {parent: "AWS::IAM::User", list: ManagedPolicyArns, child: "AWS::IAM::ManagedPolicy", by: Users, named: ManagedPolicyName, source: *attached}
+  - {parent: "AWS::IAM::Group", list: ManagedPolicyArns, child: "AWS::IAM::ManagedPolicy", by: Groups, named: ManagedPolicyName, source: *attached}
   - {parent: "AWS::SNS::Topic", list: Subscription, child: "AWS::SNS::Subscription", by: TopicArn, same: [Protocol, Endpoint],
      source: "The schema: a topic's read calls ListSubscriptionsByTopic"}
   - {parent: "AWS::AutoScaling::AutoScalingGroup", list: LifecycleHookSpecificationList, child: "AWS::AutoScaling::LifecycleHook", by: AutoScalingGroupName,

@@ -107,6 +107,17 @@ func remakesGuardedObject(ctx context.Context, g Gate, p Proposal) (*Verdict, er
 	return ask(resource.AwaitingApproval, resource.CodeRemake, "%s was deleted outside konverge, and would be made again without its data", lost), nil
 }
 
+// repairReplaces asks before a repair replaces a stack's resource, since no edit asked for that.
+func repairReplaces(_ context.Context, _ Gate, p Proposal) (*Verdict, error) {
+	i := slices.IndexFunc(p.Plan.Parts, func(part resource.PartChange) bool {
+		return part.Action == "Modify" && (part.Replacement == "True" || part.Replacement == "Conditional")
+	})
+	if !p.Repair || i < 0 {
+		return nil, nil
+	}
+	return ask(resource.AwaitingApproval, resource.CodeDisruption, "correcting its drift may replace %s", p.Plan.Parts[i].Name), nil
+}
+
 // remakes reports whether a part of the plan puts back something that was deleted.
 func (p Proposal) remakes(part resource.PartChange) bool {
 	if part.Action == "Remove" {

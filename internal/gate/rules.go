@@ -34,6 +34,8 @@ var rules = []rule{
 	{removing, meantByMistypedRename},
 	{removing, pausedUnderNewName},
 	{ConsiderRemoval | Delete | retiring | DeleteFirst | Write, wantedByAnother},
+	{Delete | retiring, listedByParent},
+	{Write, childrenUnread},
 
 	{retiring, replacedButInUse},
 	{Write | Offer, importsWhatItMayNot},
@@ -45,6 +47,8 @@ var rules = []rule{
 	{Release, liftsApproval},
 	{Write | DeleteFirst | Delete | Release, approvalPolicy},
 	{Release, givesUpGuardedObject},
+	{Release, abandonedToParent},
+	{Write, repairReplaces},
 	{Retire | DropRetired, guardedSinceReplaced},
 	{Propose | Write, remakesGuardedObject},
 	{Write | Offer, importsGuardedObject},

@@ -120,6 +120,7 @@ func retry(r *resource.Record, o order) error {
 	if r.Operation == nil && r.State.Reason.Phase() != resource.PhaseMoving {
 		r.Written = nil
 	}
+	r.EndDoubts()
 	r.Failure = nil
 	r.Patience = resource.Patience{}
 	r.Repairs = resource.Repairs{}

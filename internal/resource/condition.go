@@ -120,18 +120,26 @@ func (r *Record) Conditions() []Condition {
 		conditions = append(conditions, from("Stalled", "True", state.Since))
 	case PhaseWaiting, PhaseGone:
 	}
-	if drift := r.Drift; drift != nil {
-		drifted := Condition{"Drifted", "False", "InSync", "", drift.Generation, drift.Since.Truncate(time.Second)}
-		if len(drift.Differences) > 0 {
-			drifted.Status, drifted.Reason, drifted.Message = "True", "DriftDetected", Summarize(drift.Differences)
-		}
-		if r.Repairs.recurring(drift.Differences) {
-			drifted.Reason = "Recurring"
-			drifted.Message = strings.TrimPrefix(drifted.Message+"; "+r.Repairs.explain(), "; ")
-		}
-		conditions = append(conditions, drifted)
+	if r.Drift != nil {
+		conditions = append(conditions, r.Drifted())
 	}
 	return conditions
+}
+
+// Drifted is the condition of a record whose Drift is known.
+func (r *Record) Drifted() Condition {
+	drift := r.Drift
+	drifted := Condition{"Drifted", "False", "InSync", "", drift.Generation, drift.Since.Truncate(time.Second)}
+	if len(drift.Differences) > 0 {
+		drifted.Status = "True"
+		drifted.Reason = "DriftDetected"
+		drifted.Message = Summarize(drift.Differences)
+	}
+	if r.Repairs.recurring(drift.Differences) {
+		drifted.Reason = "Recurring"
+		drifted.Message = strings.TrimPrefix(drifted.Message+"; "+r.Repairs.explain(), "; ")
+	}
+	return drifted
 }
 
 // Ready reports whether AWS matched the current generation when last read.

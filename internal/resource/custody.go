@@ -60,6 +60,11 @@ type Object struct {
 	// Lapsed is set once an object whose identifier is its name was found deleted.
 	// Whatever has that name later is somebody else's.
 	Lapsed bool `json:"lapsed,omitempty"`
+	// Doubted is set if AWS said that it was deleted and a read still found it. What has its name may be
+	// somebody else's, so it is left alone until a person asks for a retry.
+	Doubted bool `json:"doubted,omitempty"`
+	// Item is set on a replaced object that shows in other objects' lists.
+	Item *Item `json:"item,omitempty"`
 	// InStack is the stack that was found to contain it. From then on it is the stack's, and is never written to.
 	InStack string `json:"inStack,omitempty"`
 	// Pointers are the values in it that identify other objects.
@@ -88,6 +93,25 @@ func (c *Custody) HasRetired(identifier string) bool { return c.retiredIndex(ide
 
 func (c *Custody) retiredIndex(identifier string) int {
 	return slices.IndexFunc(c.Retired, func(object Object) bool { return object.Identifier == identifier })
+}
+
+// Doubt marks one of the objects as Doubted.
+func (c *Custody) Doubt(identifier string) {
+	if c.Has(identifier) {
+		c.Object.Doubted = true
+	} else if i := c.retiredIndex(identifier); i >= 0 {
+		c.Retired[i].Doubted = true
+	}
+}
+
+// EndDoubts takes a person's word that the objects are still the record's.
+func (c *Custody) EndDoubts() {
+	if c.Object != nil {
+		c.Object.Doubted = false
+	}
+	for i := range c.Retired {
+		c.Retired[i].Doubted = false
+	}
 }
 
 // AddSecretPaths remembers paths that a secret feeds.
@@ -127,6 +151,9 @@ func (r *Record) Forget() {
 func (r *Record) Own(object Object) {
 	if previous := r.Object; previous != nil {
 		previous.ReplacedUnder = cmp.Or(previous.ReplacedUnder, &Guard{})
+		if r.Applied != nil && len(r.Applied.Parents) > 0 {
+			previous.Item = &Item{Parents: r.Applied.Parents, Model: r.Applied.Model}
+		}
 		r.Retired = append(r.Retired, *previous)
 	}
 	r.Release()
@@ -139,6 +166,7 @@ func (r *Record) Restore(identifier string) {
 	i := r.retiredIndex(identifier)
 	object := r.Retired[i]
 	object.ReplacedUnder = nil
+	object.Item = nil
 	r.Retired = slices.Delete(r.Retired, i, i+1)
 	r.Own(object)
 }

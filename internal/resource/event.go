@@ -44,11 +44,13 @@ type Outbox struct {
 	WakeServed bool `json:"wakeServed,omitempty"`
 	// Look are the records that should read AWS, though they are Ready.
 	Look []Key `json:"look,omitempty"`
+	// LookAtChildren adds those that link to the record's object, which has been made again.
+	LookAtChildren bool `json:"lookAtChildren,omitempty"`
 }
 
 // Empty reports whether all has been told.
 func (o Outbox) Empty() bool {
-	return len(o.Events)+len(o.Wake)+len(o.Look) == 0 && !o.WakeDependents && !o.WakeServed
+	return len(o.Events)+len(o.Wake)+len(o.Look) == 0 && !o.WakeDependents && !o.WakeServed && !o.LookAtChildren
 }
 
 // HistoryEntry is one line of `konverge events`.

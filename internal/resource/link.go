@@ -18,10 +18,13 @@ func (r *Record) Link(keys ...Key) {
 func (r *Record) LinksInAWS() []Key {
 	var keys []Key
 	if r.Applied != nil {
-		keys = slices.Concat(keys, r.Applied.Uses, r.Applied.Parents)
+		keys = append(keys, r.Applied.Uses...)
 	}
 	if r.Operation != nil {
-		keys = slices.Concat(keys, r.Operation.Applying.Uses, r.Operation.Applying.Parents)
+		keys = append(keys, r.Operation.Applying.Uses...)
+	}
+	for _, item := range r.Items() {
+		keys = append(keys, item.Parents...)
 	}
 	for _, pointer := range r.Pointers() {
 		keys = append(keys, pointer.Object)

@@ -25,7 +25,7 @@ const (
 func (s *session) learn(in diff.Input) (forms []resource.Form, showsWrite bool) {
 	switch {
 	case s.Applied == nil && s.Attempted == nil:
-		return diff.Learn(s.typ, in, diff.NoWrite, resource.Before{}), true
+		return diff.Learn(s.typ, in, diff.NoWrite), true
 	case s.Written == nil:
 		return in.Baseline, true
 	}
@@ -33,11 +33,7 @@ func (s *session) learn(in diff.Input) (forms []resource.Form, showsWrite bool) 
 	in.Desired = in.Applied
 	in.Attempted = nil
 	if evidence, ok := s.evidence(in); ok {
-		var before resource.Before
-		if s.Written.Before != nil {
-			before = *s.Written.Before
-		}
-		in.Baseline = diff.Learn(s.typ, in, evidence, before)
+		in.Baseline = diff.Learn(s.typ, in, evidence)
 	}
 	result := diff.Compare(s.typ, in)
 	if len(result.Changes) > 0 {
@@ -95,12 +91,10 @@ func (s *session) awaitRead() *resource.Blocked {
 // reportKept tells of the fields that a write removed and that AWS still has. The read may be stale, so it asks for one more.
 func (s *session) reportKept(in diff.Input, seen *driver.Observation) {
 	kept := diff.StillThere(s.Baseline.Kept, in.Desired, in.Live)
-	if s.Written != nil && s.Written.Before != nil {
-		for _, field := range diff.StillThere(s.Written.Before.Removed, in.Desired, in.Live) {
-			if !slices.ContainsFunc(kept, func(known resource.FieldValue) bool { return slices.Equal(known.Path, field.Path) }) {
-				kept = append(kept, field)
-				seen.LookAgain = readLag
-			}
+	for _, field := range diff.StillThere(in.Before.Removed, in.Desired, in.Live) {
+		if !slices.ContainsFunc(kept, func(known resource.FieldValue) bool { return slices.Equal(known.Path, field.Path) }) {
+			kept = append(kept, field)
+			seen.LookAgain = readLag
 		}
 	}
 	seen.Baseline.Kept = kept
@@ -114,7 +108,7 @@ func (s *session) reportKept(in diff.Input, seen *driver.Observation) {
 		listed = append(listed, s.specPath(field.Path))
 	}
 	seen.Status["kept"] = listed
-	seen.Status["warning"] = "AWS still has the old value of " + strings.Join(paths, ", ") +
+	seen.Status["warning"] = "AWS still has a value for " + strings.Join(paths, ", ") +
 		", which the spec no longer declares; unless that is its default, declare the value that you want"
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol/types"
 
+	"konverge/internal/awserr"
 	"konverge/internal/driver"
 	"konverge/internal/facts"
 	"konverge/internal/resource"
@@ -36,9 +37,17 @@ func (s *session) confirmDeleted(ctx context.Context, op *resource.Operation, pr
 	}
 	body, _ := resource.Decode[payload](op.Call.Payload)
 	found, err := s.read(ctx, identifier, body.Options)
-	// Some types cannot be read at all, and some refuse to read what is gone.
-	if err == nil && found == nil || definite(err) {
+	succeeded := progress.Status == string(types.OperationStatusSuccess)
+	switch {
+	case denied(err) && !succeeded:
+		return driver.Progress{Handle: progress.Handle, Failure: &resource.Failure{
+			Reason: resource.Error, Retry: resource.RetryOnRequest,
+			Message: "the delete did not find " + identifier + ", and a read to confirm that was refused: " + awserr.Message(err),
+		}}
+	case err == nil && found == nil:
 		return progress
+	case definite(err):
+		return progress // Some types cannot be read at all, and some services refuse to read what is gone.
 	}
 	if ended.Before(op.Call.SavedAt) || ended.After(s.now()) {
 		ended = op.Call.SavedAt

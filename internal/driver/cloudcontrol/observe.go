@@ -67,6 +67,9 @@ func (s *session) shows(model resource.Fields) driver.Shows {
 
 func (s *session) comparison(ctx context.Context, want driver.Desired) (in diff.Input, err error) {
 	in = diff.Input{Ignore: s.ignored, Hidden: s.hidden(), Baseline: s.Baseline.Forms}
+	if s.Written != nil && s.Written.Before != nil {
+		in.Before = *s.Written.Before
+	}
 	if in.Desired, err = secret.Reveal(ctx, s.Vault, want.Model); err != nil {
 		return in, err
 	}

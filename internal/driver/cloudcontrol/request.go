@@ -151,7 +151,7 @@ func (s *session) progress(ctx context.Context, op *resource.Operation, event *t
 			break // Only a poll says what the hooks said.
 		}
 		if event.ErrorCode == types.HandlerErrorCodeNotFound && op.Verb == resource.VerbDelete {
-			progress.Done, progress.Status = true, string(types.OperationStatusSuccess)
+			progress.Done = true
 			break
 		}
 		progress.Failure = awserr.ForCode(string(event.ErrorCode), failureMessage(event, hooks))

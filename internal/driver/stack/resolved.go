@@ -54,6 +54,7 @@ func (s *session) staleParameters(ctx context.Context, seen *driver.Observation,
 	}
 	if err != nil {
 		seen.Status[parameterErrorField] = s.quote(ctx, new(awserr.Message(err)), hidden)
+		seen.DriftUnknown = true
 		return nil, nil
 	}
 	var stale []resource.Difference

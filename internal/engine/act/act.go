@@ -43,7 +43,7 @@ func (a *Actor) Begin(ctx context.Context, turn *observe.Turn, write Write) (sch
 	}
 	r, op := turn.Record, &write.Operation
 	run := &running{Actor: a, turn: turn, record: r, op: op}
-	if write.Change.Request.Action == "" {
+	if !write.Change.CallsAWS() {
 		return run.succeed(true), nil
 	}
 	if err := run.noteAdmitted(ctx, write.Proposal); err != nil {

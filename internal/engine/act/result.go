@@ -77,6 +77,9 @@ func (run *running) noteFailure(failure *resource.Failure) {
 		failure.Message = strings.TrimSuffix(failure.Message, ".") +
 			"; this was to undo drift, so if AWS or something else manages the field, list it in " + resource.AnnotationPrefix + "ignore-fields"
 	}
+	if failure.Retry == resource.RetryOnRequest {
+		r.Doubt(op.Object.Identifier)
+	}
 	r.Failure = failure
 }
 
@@ -156,6 +159,8 @@ func (run *running) noteWritten(unchanged bool) {
 	if !unchanged && r.ChangeSinceReady != resource.VerbCreate {
 		r.ChangeSinceReady = op.Verb
 	}
+	// If it has the name of an earlier one, what was attached to that has not come back with it.
+	r.Outbox.LookAtChildren = r.Outbox.LookAtChildren || op.Verb == resource.VerbCreate && r.EverOwned
 	// Each record whose object a stack has imported finds that out by looking.
 	r.Outbox.Look = append(r.Outbox.Look, op.Imports...)
 }

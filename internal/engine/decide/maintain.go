@@ -19,7 +19,7 @@ type Action int
 const (
 	// Stall shows the Move's Blocked.
 	Stall Action = iota
-	// Confirm takes the spec as applied.
+	// Confirm takes the spec as applied. Any drift is left for now.
 	Confirm
 	// Apply makes the observed change, because the spec asks for it.
 	Apply
@@ -71,6 +71,10 @@ func Maintain(r *resource.Record, want *Wanted, seen driver.Observation, now tim
 		return missing(r, want, seen)
 	case r.Object.Lapsed:
 		return Move{Action: Remake} // What has its name now is somebody else's.
+	case r.Object.Doubted && r.Failure.Blocks(want.Cause(), now):
+		return Move{}.stall(r.Failure.AsState())
+	case r.Object.Doubted && (isNamed(r.Object.Identifier, want) || endsInName(r.Object.Identifier, r.Object.Names)):
+		return Move{Action: StartOver}
 	case seen.Change == nil:
 		return matching(r, want, seen, now)
 	}
@@ -96,40 +100,34 @@ func matching(r *resource.Record, want *Wanted, seen driver.Observation, now tim
 
 // drifted handles a difference that no change of spec explains.
 func drifted(r *resource.Record, policy resource.DriftPolicy, change driver.Change, now time.Time) Move {
-	var move Move
 	written, differences := r.Written, change.Plan.Differences
-	if written != nil && change.BestEffort && !written.Repair {
+	// An ordinary write does not set out to fix what AWS may be unable to.
+	forget := written != nil && change.BestEffort && !written.Repair
+	if forget {
 		written = nil
-		move.ForgetWrite = true
 	}
+	unrecorded := Move{ForgetWrite: forget}
+	recorded := Move{ForgetWrite: forget, Drift: differences, DriftKnown: true}
 	stuck := written != nil && wontConverge(written, change)
-	notConverging := stuck && !change.BestEffort
 	switch {
-	case notConverging:
-	case written != nil && !written.Repair:
-		return move.do(Apply) // Our own write fell short, which is no drift.
-	case policy == resource.DriftIgnore:
-		return move.do(Confirm)
-	}
-
-	move.Drift = differences
-	move.DriftKnown = true
-	switch {
-	case notConverging:
-		return move.stall(resource.Block(resource.NotConverging,
+	case stuck && !change.BestEffort:
+		return recorded.stall(resource.Block(resource.NotConverging,
 			"AWS accepted the change but still differs (%s); write the value as AWS gives it back, or list the field in %signore-fields",
 			resource.Summarize(differences), resource.AnnotationPrefix))
+	case written != nil && !written.Repair:
+		return unrecorded.do(Apply) // Our own write fell short, which is no drift.
+	case policy == resource.DriftIgnore:
+		return unrecorded.do(Confirm)
 	case stuck || policy == resource.DriftReport:
-		move.KeepRepair = stuck
-		return move.do(Confirm)
+		recorded.KeepRepair = stuck
+		return recorded.do(Confirm)
 	case change.Replace != driver.InPlace:
-		return move.stall(resource.Block(resource.UpdateNotSupported,
+		return recorded.stall(resource.Block(resource.UpdateNotSupported,
 			"it has drifted where it cannot be updated (%s), and drift is never a reason to replace; change the spec to match", resource.Summarize(differences)))
+	case written == nil && r.Repairs.Postpones(differences, now):
+		return recorded.do(Confirm)
 	}
-	if written == nil && r.Repairs.Postpones(differences, now) {
-		return move.do(Confirm)
-	}
-	return move.do(Repair)
+	return recorded.do(Repair)
 }
 
 // wontConverge reports whether writing again is of no use against a difference that outlived a write.
@@ -151,11 +149,14 @@ func missing(r *resource.Record, want *Wanted, seen driver.Observation) Move {
 		return Move{Action: RetryCreate}
 	}
 	move := Move{Action: Remake}
-	// Nobody deleted what a failed create never made. What went with the object that it replaced is our own doing.
-	if seen.Spent || r.Applied == nil || r.OutlivedRetired {
+	// A failed create may have made nothing, and our own delete of it, or of what it replaced, may have taken it.
+	if ownDoing := r.Applied == nil || r.Object.Doubted || r.OutlivedRetired; ownDoing {
+		return Move{Action: StartOver}
+	}
+	if seen.Spent {
 		move.Action = StartOver
 	}
-	if !want.Unchanged(r) || r.OutlivedRetired {
+	if !want.Unchanged(r) {
 		return move
 	}
 	move.Drift = []resource.Difference{{Path: "identifier", Change: "Add", Wanted: identifier}}
@@ -163,11 +164,16 @@ func missing(r *resource.Record, want *Wanted, seen driver.Observation) Move {
 	if want.Policy.Drift == resource.DriftCorrect {
 		return move
 	}
-	move.Lapsed = identifier == want.Identifier || endsInName(identifier, want.Names)
+	move.Lapsed = isNamed(identifier, want)
 	return move.stall(resource.Block(resource.NotFound,
 		"%s was deleted outside konverge; set %sdrift-policy: correct to have it made again, or remove the manifest", identifier, resource.AnnotationPrefix))
 }
 
 func endsInName(identifier string, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(identifier, name) })
+}
+
+// isNamed reports whether an identifier follows from the spec, so that anybody can make another object that has it.
+func isNamed(identifier string, want *Wanted) bool {
+	return identifier == want.Identifier || endsInName(identifier, want.Names)
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"konverge/internal/driver"
 	"konverge/internal/resource"
@@ -95,6 +96,15 @@ func LeftAlone(policy resource.Policy) driver.Shows {
 // Shown reports whether AWS has a pointer's value.
 func Shown(pointer resource.Pointer, shows driver.Shows) bool {
 	return slices.ContainsFunc(pointer.In, func(field string) bool {
-		return shows(field, func(value string) bool { return resource.HoldsName(value, pointer.Value) })
+		return shows(field, func(value string) bool { return mayBe(value, pointer.Value) })
 	})
+}
+
+// mayBe reports whether a value in AWS may be a pointer's, in any form that AWS gives back: within
+// an ARN, as the name that ends an ARN, or in another case.
+func mayBe(value, pointer string) bool {
+	value, pointer = strings.ToLower(value), strings.ToLower(pointer)
+	hasLetters := strings.ContainsFunc(value, unicode.IsLetter)
+	endsPointer := strings.HasSuffix(pointer, "/"+value) || strings.HasSuffix(pointer, ":"+value)
+	return resource.HoldsName(value, pointer) || hasLetters && endsPointer
 }

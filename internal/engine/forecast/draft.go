@@ -25,6 +25,9 @@ type draft struct {
 	// forecasts are those made so far.
 	forecasts map[resource.Key]*api.Forecast
 
+	// keepsIdentifier are the records whose replacements will have the identifiers that they have.
+	keepsIdentifier map[resource.Key]bool
+
 	// These list the changed records. As the gate allows, they may list too many.
 	linked  map[resource.Key][]resource.Key
 	pending map[string][]resource.Key
@@ -36,7 +39,8 @@ func newDraft(stored observe.Table, push Push, now func() time.Time) *draft {
 	d := &draft{
 		Table: observe.ReadOnce(stored), files: push.Files, now: now,
 		changed: map[resource.Key]*resource.Record{}, forecasts: map[resource.Key]*api.Forecast{},
-		linked: map[resource.Key][]resource.Key{}, pending: map[string][]resource.Key{},
+		keepsIdentifier: map[resource.Key]bool{},
+		linked:          map[resource.Key][]resource.Key{}, pending: map[string][]resource.Key{},
 	}
 	for _, r := range push.Records {
 		d.put(r)
@@ -190,7 +194,9 @@ func (*draft) Usable(target *resource.Record) bool { return target.Declared() }
 // Value is resource.Unknown for what is known only after the plan is applied.
 func (d *draft) Value(target *resource.Record, ref manifest.Reference) (any, bool) {
 	value, found := target.Lookup(ref.Path)
-	if unsettled(d.forecasts[target.Key], ref, value, found) {
+	text, _ := value.(string)
+	staysTheSame := d.keepsIdentifier[target.Key] && target.Has(text)
+	if !staysTheSame && unsettled(d.forecasts[target.Key], ref, value, found) {
 		return resource.Unknown, true
 	}
 	return value, found

@@ -19,7 +19,7 @@ func (f *forecaster) delete(ctx context.Context, turn *observe.Turn, write act.W
 	if _, err := f.judge(ctx, turn, write.Proposal); err != nil {
 		return err
 	}
-	if write.Change.Request.Action == "" && len(r.Retired) == 0 {
+	if !write.Change.CallsAWS() && len(r.Retired) == 0 {
 		plan.Notes = append(plan.Notes, "nothing is left to delete in AWS")
 	}
 	f.setPlan(plan)
@@ -47,6 +47,7 @@ func (f *forecaster) apply(ctx context.Context, turn *observe.Turn, write act.Wr
 	}
 	r.Applied = &applied
 	r.Operation = &write.Operation
+	f.draft.keepsIdentifier[r.Key] = write.Proposal.KeepsIdentifier
 	if r.Object == nil || f.held() {
 		return nil
 	}

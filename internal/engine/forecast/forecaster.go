@@ -190,7 +190,7 @@ func (f *forecaster) finish(r *resource.Record, err error) {
 		return
 	}
 	if r.Drift != nil && len(r.Drift.Differences) > 0 {
-		f.note("it has drifted and is left so: " + resource.Summarize(r.Drift.Differences))
+		f.note("it has drifted, and this does not correct it: " + resource.Summarize(r.Drift.Differences))
 	}
 	if forecast.Approval == "" {
 		forecast.Holds = slices.DeleteFunc(forecast.Holds, isPause) // There is nothing for it to hold.

@@ -5,10 +5,11 @@ import (
 	"slices"
 
 	"konverge/internal/driver"
+	"konverge/internal/facts"
 	"konverge/internal/resource"
 )
 
-// children are the other records' objects that show in the lists of one of the record's. Each links to it as a parent.
+// children are the other records' objects that show in the lists of one of the record's.
 func (t *Turn) children(ctx context.Context, identifier string) ([]driver.Child, error) {
 	r := t.Record
 	link := r.LinkTo(resource.Object{Identifier: identifier})
@@ -16,18 +17,48 @@ func (t *Turn) children(ctx context.Context, identifier string) ([]driver.Child,
 	if err != nil {
 		return nil, err
 	}
-	records, err := t.Table.Records(ctx, keys)
+	linked, err := t.heeded(ctx, keys)
+	if err != nil {
+		return nil, err
+	}
 	var children []driver.Child
-	for _, other := range records {
-		if !r.Heeds(other) {
-			continue
-		}
-		if other.Object != nil && other.Applied != nil && slices.Contains(other.Applied.Parents, link) {
-			children = append(children, driver.Child{TypeName: other.TypeName, Identifier: other.Object.Identifier, Model: other.Applied.Model})
-		}
-		if op := other.Operation; op != nil && slices.Contains(op.Applying.Parents, link) {
-			children = append(children, driver.Child{TypeName: other.TypeName, Identifier: op.Object.Identifier, Model: op.Applying.Model})
+	for _, other := range linked {
+		for _, item := range other.Items() {
+			if slices.Contains(item.Parents, link) {
+				children = append(children, driver.Child{TypeName: other.TypeName, Identifier: item.Identifier, Model: item.Model})
+			}
 		}
 	}
-	return children, err
+	waiting, err := t.waitingChildren(ctx, identifier)
+	return append(children, waiting...), err
+}
+
+// waitingChildren have no link yet, since they may be waiting for this very record. Their objects
+// can exist all the same, as when both are adopted, and only their specs can tell which they are.
+func (t *Turn) waitingChildren(ctx context.Context, identifier string) ([]driver.Child, error) {
+	var children []driver.Child
+	for _, fact := range facts.For(t.Record.TypeName).Children {
+		if fact.Parent != t.Record.TypeName {
+			continue
+		}
+		keys, err := t.Table.Pending(ctx, fact.Child)
+		if err != nil {
+			return nil, err
+		}
+		pending, err := t.heeded(ctx, keys)
+		if err != nil {
+			return nil, err
+		}
+		for _, other := range pending {
+			if spec := other.Desired.Spec; other.Pending() && fact.Under(spec, identifier) {
+				children = append(children, driver.Child{TypeName: fact.Child, Identifier: other.Desired.Policy.AdoptIdentifier, Model: spec})
+			}
+		}
+	}
+	return children, nil
+}
+
+func (t *Turn) heeded(ctx context.Context, keys []resource.Key) ([]*resource.Record, error) {
+	records, err := t.Table.Records(ctx, keys)
+	return slices.DeleteFunc(records, func(other *resource.Record) bool { return !t.Record.Heeds(other) }), err
 }

@@ -34,6 +34,7 @@ func confirm(ctx context.Context, p pass, want *decide.Wanted, offered *driver.C
 		r.Written = nil
 	}
 	r.Object.Names = want.Names
+	r.Object.Doubted = false
 	return finish(ctx, p, want)
 }
 
@@ -73,12 +74,11 @@ func finish(ctx context.Context, p pass, want *decide.Wanted) (schedule.Outcome,
 	if err := p.admitSettings(ctx, want.Cause()); err != nil {
 		return schedule.Outcome{}, err
 	}
-	out, note, err := retire(ctx, p, want)
-	if err != nil || out.Again {
-		return out, err
+	retired, err := retire(ctx, p, want)
+	if err == nil && !retired.Again {
+		setReady(p, retired.note)
 	}
-	setReady(p, note)
-	return out, nil
+	return retired.Outcome, err
 }
 
 // wakeReplacedTargets tells the targets that keep an old object that this record has moved on.

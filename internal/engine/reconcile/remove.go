@@ -116,7 +116,7 @@ func deleteObjects(ctx context.Context, p pass) (schedule.Outcome, error) {
 	if err != nil {
 		return schedule.Outcome{}, err
 	}
-	callsAWS := change.Request.Action != ""
+	callsAWS := change.CallsAWS()
 	if callsAWS {
 		if yielded, err := p.yieldIfInStack(ctx, object.Identifier); yielded || err != nil {
 			return schedule.Again(), err

@@ -71,7 +71,7 @@ func createFirst(ctx context.Context, p pass, want *decide.Wanted, plan resource
 
 func deleteFirst(ctx context.Context, p pass, want *decide.Wanted, plan resource.Plan, purpose gate.Purpose, found driver.Found) (schedule.Outcome, error) {
 	r := p.Record
-	deletion, err := p.Account.Session.Delete(ctx, *r.Object)
+	deletion, err := deletionOf(ctx, p, *r.Object)
 	if err != nil {
 		return schedule.Outcome{}, err
 	}

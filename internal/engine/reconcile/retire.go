@@ -11,18 +11,26 @@ import (
 	"konverge/internal/resource"
 )
 
+// retirement is how an attempt to let go of a replaced object ended.
+type retirement struct {
+	schedule.Outcome
+	// note says what is kept, and why. It becomes Ready's message.
+	note string
+}
+
 // retire lets go of one replaced object, if any may go. The record is Ready meanwhile, or
-// those that use the old object could not move on. The note says what is left, and why.
-func retire(ctx context.Context, p pass, want *decide.Wanted) (out schedule.Outcome, note string, err error) {
+// those that use the old object could not move on.
+func retire(ctx context.Context, p pass, want *decide.Wanted) (retirement, error) {
 	r := p.Record
 	surplus := decide.Surplus(r)
 	if len(surplus) == 0 {
-		return schedule.Outcome{}, "", nil
+		return retirement{}, nil
 	}
 	if want.Policy.Deletion == resource.DeletionAbandon {
 		return abandonRetired(ctx, p, surplus[0])
 	}
 	var free []resource.Object
+	var firstKept retirement
 	for _, object := range surplus {
 		proposal := proposeRetiring(p, gate.ConsiderRetiring, object)
 		proposal.Deletes = []resource.Object{object}
@@ -32,71 +40,77 @@ func retire(ctx context.Context, p pass, want *decide.Wanted) (out schedule.Outc
 		case err == nil:
 			free = append(free, object)
 		case !held:
-			return schedule.Outcome{}, "", err
+			return retirement{}, err
 		case verdict.Blocker.Code == resource.CodeSameObject:
 			return handOver(ctx, p, object, verdict)
-		case note == "":
-			out, note, _ = kept(p, object, verdict)
+		case firstKept.note == "":
+			firstKept = kept(p, object, verdict)
 		}
 	}
 	if len(free) == 0 {
-		return out, note, nil
+		return firstKept, nil
 	}
 	if failure := r.Failure; failure.Blocks(resource.RetireCause, p.Now()) {
-		return schedule.Outcome{Due: failure.RetryAt}, "what it replaced is not yet deleted: " + failure.Message, nil
+		return retirement{schedule.Outcome{Due: failure.RetryAt}, "what it replaced is not yet deleted: " + failure.Message}, nil
 	}
 	return deleteRetired(ctx, p, free)
 }
 
-func deleteRetired(ctx context.Context, p pass, objects []resource.Object) (schedule.Outcome, string, error) {
+func deleteRetired(ctx context.Context, p pass, objects []resource.Object) (retirement, error) {
 	object, change, err := nextToDelete(ctx, p, objects)
-	if _, blocked := resource.AsBlocked(err); blocked || change.Last {
-		return schedule.Outcome{}, fmt.Sprintf("the replaced %s is kept, since it is still in use", object.Identifier), nil
-	}
-	if err != nil {
-		return schedule.Outcome{}, "", err
+	switch blocked, isBlocked := resource.AsBlocked(err); {
+	case isBlocked:
+		return retirement{note: fmt.Sprintf("the replaced %s is kept: %s", object.Identifier, blocked.Message)}, nil
+	case err != nil:
+		return retirement{}, err
+	case change.Last:
+		return retirement{note: fmt.Sprintf("the replaced %s is kept, since it is still in use", object.Identifier)}, nil
 	}
 	op := resource.Operation{Verb: resource.VerbDelete, Purpose: resource.PurposeRetire, Cause: resource.RetireCause, Object: object}
 	write := p.newWrite(gate.Retire, op, change)
 	write.Proposal.Basis = object.Identifier
-	if change.Request.Action != "" {
+	if change.CallsAWS() {
 		if yielded, err := p.yieldIfInStack(ctx, object.Identifier); yielded || err != nil {
-			return schedule.Again(), "", err
+			return retirement{Outcome: schedule.Again()}, err
 		}
 		write.Proposal.Deletes = []resource.Object{object}
 		write.Proposal.Plan.Notes = append(write.Proposal.Plan.Notes, deletionNote(p.Record, object))
 	}
 	out, err := p.executor.Begin(ctx, p.Turn, write)
-	if err != nil {
-		return kept(p, object, err)
+	if verdict, held := gate.AsVerdict(err); held {
+		return kept(p, object, verdict), nil
 	}
-	return out, "", nil
+	return retirement{Outcome: out}, err
 }
 
 // handOver abandons a replaced object to another record that asks to adopt it.
-func handOver(ctx context.Context, p pass, object resource.Object, verdict *gate.Verdict) (schedule.Outcome, string, error) {
+func handOver(ctx context.Context, p pass, object resource.Object, verdict *gate.Verdict) (retirement, error) {
 	other, err := p.Table.Record(ctx, verdict.Other)
 	if err != nil {
-		return schedule.Outcome{}, "", err
+		return retirement{}, err
 	}
 	if !gate.AsksToAdopt(other) {
-		return kept(p, object, verdict)
+		return kept(p, object, verdict), nil
 	}
-	out, note, err := abandonRetired(ctx, p, object)
+	out, err := abandonRetired(ctx, p, object)
 	if out.Again {
 		p.Record.WakeOthers(other.Key)
 	}
-	return out, note, err
+	return out, err
 }
 
-func abandonRetired(ctx context.Context, p pass, object resource.Object) (schedule.Outcome, string, error) {
+func abandonRetired(ctx context.Context, p pass, object resource.Object) (retirement, error) {
 	proposal := proposeRetiring(p, gate.DropRetired, object)
 	proposal.Plan = resource.Plan{Action: resource.ActionAbandon, Notes: []string{object.Identifier + " is left in AWS"}}
-	if err := p.admit(ctx, proposal); err != nil {
-		return kept(p, object, err)
+	err := p.admit(ctx, proposal)
+	if verdict, held := gate.AsVerdict(err); held {
+		return kept(p, object, verdict), nil
+	}
+	if err != nil {
+		return retirement{}, err
 	}
 	p.Record.DropRetired(object.Identifier, resource.Abandoned, p.Now())
-	return schedule.Again(), "", nil
+	return retirement{Outcome: schedule.Again()}, nil
 }
 
 func proposeRetiring(p pass, purpose gate.Purpose, object resource.Object) gate.Proposal {
@@ -107,21 +121,17 @@ func proposeRetiring(p pass, purpose gate.Purpose, object resource.Object) gate.
 	return proposal
 }
 
-// kept turns a verdict on a replaced object into a note. Any other error stays one.
-func kept(p pass, object resource.Object, err error) (schedule.Outcome, string, error) {
-	verdict, held := gate.AsVerdict(err)
-	if !held {
-		return schedule.Outcome{}, "", err
-	}
+// kept turns a verdict on a replaced object into a note, and a time to ask again.
+func kept(p pass, object resource.Object, verdict *gate.Verdict) retirement {
 	note := fmt.Sprintf("the replaced %s is kept: %s", object.Identifier, verdict.Message)
 	if verdict.Approvable {
 		note = fmt.Sprintf("the replaced %s is kept until that is approved: %s", object.Identifier, verdict.Message)
 	}
-	return schedule.Blocked(&verdict.Blocked, p.Now().Sub(p.Record.State.Since)), note, nil
+	return retirement{schedule.Blocked(&verdict.Blocked, p.Now().Sub(p.Record.State.Since)), note}
 }
 
 // nextToDelete is the first object that can go now or, failing that, one that
-// must go last or cannot go. A change with no request has nothing left to do.
+// must go last or cannot go.
 func nextToDelete(ctx context.Context, p pass, objects []resource.Object) (resource.Object, driver.Change, error) {
 	nothingLeft := driver.Change{Plan: resource.Plan{Action: resource.ActionDelete}}
 	var (
@@ -133,7 +143,7 @@ func nextToDelete(ctx context.Context, p pass, objects []resource.Object) (resou
 		if object.Lapsed {
 			return object, nothingLeft, nil
 		}
-		change, err := p.Account.Session.Delete(ctx, object)
+		change, err := deletionOf(ctx, p, object)
 		_, blocked := resource.AsBlocked(err)
 		switch {
 		case blocked:
@@ -152,4 +162,12 @@ func nextToDelete(ctx context.Context, p pass, objects []resource.Object) (resou
 		return waiting, driver.Change{}, refusal
 	}
 	return waiting, last, nil
+}
+
+func deletionOf(ctx context.Context, p pass, object resource.Object) (*driver.Change, error) {
+	change, err := p.Account.Session.Delete(ctx, object)
+	if object.Doubted && change != nil {
+		return nil, resource.Block(resource.Error, "AWS said that %s was deleted, so what has that name now may be somebody else's; retry to delete it, or have this forgotten", object.Identifier)
+	}
+	return change, err
 }
