@@ -2,6 +2,8 @@ package gate
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"konverge/internal/resource"
 )
@@ -81,27 +83,35 @@ func (g Gate) countsOver(ctx context.Context, count int, except map[resource.Key
 
 // beingRenamed are the waiting records that a declared one is about to take over from.
 func (g Gate) beingRenamed(ctx context.Context, renames map[resource.Key]resource.Key) (map[resource.Key]bool, error) {
-	heirOf := make(map[resource.Key]resource.Key, len(renames))
-	for heir, from := range renames {
-		// Of two that name one record, the choice must not depend on the map's order.
-		if other, named := heirOf[from]; !named || heir.Compare(other) < 0 {
-			heirOf[from] = heir
-		}
+	namedBy, err := g.byTarget(ctx, renames)
+	if err != nil {
+		return nil, err
 	}
-	var heirs []resource.Key
-	err := g.Facts.Deletions(ctx, func(one resource.Deletions) bool {
-		if heir, named := heirOf[one.Key]; named && one.Waiting {
-			heirs = append(heirs, heir)
+	oldNames := map[resource.Key]resource.Key{}
+	err = g.Facts.Deletions(ctx, func(one resource.Deletions) bool {
+		if heirs := namedBy[one.Key]; len(heirs) > 0 && one.Waiting {
+			oldNames[heirs[0]] = one.Key
 		}
 		return true
 	})
 	if err != nil {
 		return nil, err
 	}
-	renamed := map[resource.Key]bool{}
-	_, err = g.find(ctx, heirs, func(heir *resource.Record) bool {
-		renamed[renames[heir.Key]] = heir.Declared() && heir.CanTakeOver()
+	var heirs []*resource.Record
+	_, err = g.find(ctx, slices.SortedFunc(maps.Keys(oldNames), resource.Key.Compare), func(heir *resource.Record) bool {
+		heirs = append(heirs, heir)
 		return false
 	})
-	return renamed, err
+	if err != nil {
+		return nil, err
+	}
+	renamed := map[resource.Key]bool{}
+	for _, heir := range heirs {
+		latest, err := g.declaredName(ctx, heir, renames)
+		if err != nil {
+			return nil, err
+		}
+		renamed[oldNames[heir.Key]] = latest != nil && heir.CanTakeOver()
+	}
+	return renamed, nil
 }

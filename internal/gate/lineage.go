@@ -160,6 +160,22 @@ func (g Gate) renamesByTarget(ctx context.Context, typeName string) (map[resourc
 	if err != nil {
 		return nil, err
 	}
+	namedBy, err := g.byTarget(ctx, renames)
+	if err != nil {
+		return nil, err
+	}
+	// Format 1 lists no renames. One that it left unfinished is found among the pending records.
+	_, err = g.findPending(ctx, typeName, func(other *resource.Record) bool {
+		if rename := other.UnfinishedRename(); rename != nil && other.Rename == nil {
+			namedBy[rename.From] = append(namedBy[rename.From], other.Key)
+		}
+		return false
+	})
+	return namedBy, err
+}
+
+// byTarget turns a list of renames round. Where they go in a circle, what each name was renamed from earlier counts too.
+func (g Gate) byTarget(ctx context.Context, renames map[resource.Key]resource.Key) (map[resource.Key][]resource.Key, error) {
 	namedBy := map[resource.Key][]resource.Key{}
 	for _, heir := range slices.SortedFunc(maps.Keys(renames), resource.Key.Compare) {
 		namedBy[renames[heir]] = append(namedBy[renames[heir]], heir)
@@ -174,23 +190,22 @@ func (g Gate) renamesByTarget(ctx context.Context, typeName string) (map[resourc
 			namedBy[earlier.From] = append(namedBy[earlier.From], heir)
 		}
 	}
-	// Format 1 lists no renames. One that it left unfinished is found among the pending records.
-	_, err = g.findPending(ctx, typeName, func(other *resource.Record) bool {
-		if rename := other.UnfinishedRename(); rename != nil && other.Rename == nil {
-			namedBy[rename.From] = append(namedBy[rename.From], other.Key)
-		}
-		return false
-	})
-	return namedBy, err
+	return namedBy, nil
 }
 
 // leadsTo reports whether one name is among those that an heir is renamed from, one after another.
 func leadsTo(renames map[resource.Key]resource.Key, heir, earlier resource.Key) bool {
 	name := heir
 	for range maxChain {
-		name = renames[name]
-		if name == earlier {
+		from := renames[name]
+		// A slip in the kind does not break the chain.
+		meant := withOwnKind(name, from)
+		if from == earlier || meant == earlier && meant != name {
 			return true
+		}
+		name = from
+		if _, leadsOn := renames[from]; !leadsOn {
+			name = meant
 		}
 	}
 	return false

@@ -60,7 +60,7 @@ func pausedUnderNewName(ctx context.Context, g Gate, p Proposal) (*Verdict, erro
 			return other.UnfinishedRename().Dropped.At.After(heir.UnfinishedRename().Dropped.At)
 		}
 		isOverruled := slices.ContainsFunc(heirs, droppedLater) || heir.UnfinishedRename().Dropped.At.Before(r.Deletion.Left)
-		if !heir.Exists() || isOverruled && heir.PausedBy == "" {
+		if isOverruled && heir.PausedBy == "" {
 			continue
 		}
 		verdict, err := g.pauseOf(ctx, heir)
