@@ -176,6 +176,7 @@ func (p *planner) heldTarget(r *resource.Record) (resource.Key, bool) {
 func (p *planner) forecast(ctx context.Context, r *resource.Record) {
 	one := &forecaster{push: p.push, draft: p.draft, forecast: &api.Forecast{Key: r.Key, File: r.Desired.File}}
 	one.start(r)
+	wasReady := r.Ready()
 	if target, waits := p.heldTarget(r); waits {
 		one.awaitTarget(r, target)
 	}
@@ -192,7 +193,7 @@ func (p *planner) forecast(ctx context.Context, r *resource.Record) {
 			break
 		}
 	}
-	p.held[r.Key] = r.Declared() && !r.Key.Global() && one.wouldWait(err)
+	p.held[r.Key] = r.Declared() && !r.Key.Global() && one.wouldWait(wasReady, err)
 	one.finish(r, err)
 	p.draft.put(r)
 	p.draft.forecasts[r.Key] = one.forecast

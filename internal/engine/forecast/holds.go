@@ -54,10 +54,13 @@ func (f *forecaster) awaitTarget(r *resource.Record, target resource.Key) {
 }
 
 // wouldWait reports whether a declared record would not be Ready. err is how its last turn ended.
-func (f *forecaster) wouldWait(err error) bool {
-	isOwnHold := func(hold api.Hold) bool { return !awaitsTarget(hold) }
-	changes := f.forecast.Action != resource.ActionNone
-	return err != nil || slices.ContainsFunc(f.forecast.Holds, isOwnHold) || changes && f.held()
+func (f *forecaster) wouldWait(wasReady bool, err error) bool {
+	holds := f.forecast.Holds
+	if wasReady && slices.ContainsFunc(holds, awaitsTarget) {
+		// It stays Ready until its target has changed.
+		return slices.ContainsFunc(holds, isPause)
+	}
+	return err != nil || f.held()
 }
 
 func awaitsTarget(hold api.Hold) bool { return hold.Code == resource.CodeNotReady }
