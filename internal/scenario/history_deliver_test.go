@@ -99,10 +99,10 @@ func (h *estate) noteWrite(key string) {
 	}
 }
 
-// declaredNames are the resources in the valid files of the bucket.
+// declaredNames are the resources that the bucket has in force, or will have once it is read.
 func (h *estate) declaredNames() (names []string) {
 	for _, key := range sortedKeys(h.oracle.files) {
-		for _, d := range h.oracle.files[key].latest() {
+		for _, d := range h.oracle.files[key].inForce() {
 			names = append(names, fullName(d.declaredKey()))
 		}
 	}

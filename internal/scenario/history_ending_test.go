@@ -59,6 +59,7 @@ func (h *estate) correctEverything() {
 
 // mendStalls does what the runbook says for the stalls that a history can rightly cause.
 func (h *estate) mendStalls() {
+	_, hasStack := h.tree[stackThing]
 	for _, r := range h.Records() {
 		thing := thingOf(r.Key)
 		d, isDeclared := h.tree[thing]
@@ -70,6 +71,8 @@ func (h *estate) mendStalls() {
 		case r.State.Blocker.Code == resource.CodePausedByManifest && !isDeclared:
 			h.toggle(thing)
 			h.correctEverything()
+		case r.State.Blocker.Code == resource.CodeInStack && h.oracle.stack().unowned && !hasStack:
+			h.undeclare(thing) // The stack was abandoned with the queue in it.
 		case reason == resource.Error || reason == resource.NotFound:
 			h.run("retry", fullName(r.Key))
 		case reason == resource.AlreadyExists && isDeclared && hasStray && d.adopt == "":

@@ -163,7 +163,8 @@ func (h *estate) catchUp() {
 		h.tellChange(change)
 		h.oracle.observe(awsWrite{
 			Change: change, decided: h.earliestDecision(change.Time), byStack: h.isByStack(change),
-			stackLetGo: stackIsBusy && !slices.Contains(members, change.Identifier),
+			handlerMayFail: h.failsAfterChange,
+			stackLetGo:     stackIsBusy && !slices.Contains(members, change.Identifier),
 		})
 	}
 	if stackIsBusy {

@@ -109,11 +109,13 @@ func (h *play) failHandler() {
 		script.Operation = pick(h, cloudcontrol.Update, cloudcontrol.Delete)
 	}
 	script.WithIdentifier = script.After
+	h.failsAfterChange = h.failsAfterChange || script.After
 	h.tell("fail a handler: %+v", script)
 	h.CloudControl().Fail(script)
 }
 
 func (h *play) heal() {
+	h.failsAfterChange = false
 	h.ClearFaults()
 	h.CloudControl().ClearScripts()
 	h.CloudControl().Behave(h.behaviour)

@@ -129,6 +129,8 @@ type awsObject struct {
 	// deletedByHand is kept until the thing has an object again.
 	gone, deletedByHand bool
 	deletedAt           time.Time
+	// mayBeHalfMade is set if its create may have failed, so that konverge makes another.
+	mayBeHalfMade bool
 	// replaced is set once konverge has written to another object of its thing.
 	replaced bool
 	// unowned is set if konverge may never have had it, or may have given it up.
@@ -187,6 +189,17 @@ func (o *oracle) uploaded(key string, documents []document) {
 
 func (f *bucketFile) latest() []document { return f.possible[len(f.possible)-1] }
 
+// inForce is the current version or, if that is rejected, what each version that may be in force instead has.
+func (f *bucketFile) inForce() []document {
+	if !slices.ContainsFunc(f.current, document.isRejected) {
+		return f.current
+	}
+	return slices.DeleteFunc(slices.Clone(f.latest()), func(d document) bool {
+		isIt := func(other document) bool { return other.declaredKey() == d.declaredKey() }
+		return !every(f.possible, func(version []document) bool { return slices.ContainsFunc(version, isIt) })
+	})
+}
+
 // reported takes the deployment's report that it has accepted a file's current version.
 func (o *oracle) reported(key string) {
 	file := o.files[key]
@@ -213,6 +226,12 @@ func (o *oracle) deletionPolicy(d document) string {
 		return "abandon"
 	}
 	return d.deletionPolicy
+}
+
+// mayDefaultToAbandon also counts a Namespace that is undeclared, since it stays until its resources have gone.
+func (o *oracle) mayDefaultToAbandon(namespace string) bool {
+	thing := namespaceThing(namespace)
+	return slices.ContainsFunc(o.possible(thing), saysAbandon) || len(o.latest(thing)) == 0 && o.lastWords[thing] == "abandon"
 }
 
 func saysAbandon(d document) bool { return d.deletionPolicy == "abandon" }
@@ -299,7 +318,7 @@ func (o *oracle) review() {
 
 // reviewManifest notes what a document that may be in force says of its thing.
 func (o *oracle) reviewManifest(d document) {
-	if saysAbandon(d) || slices.ContainsFunc(o.possible(namespaceThing(d.key.Namespace)), saysAbandon) {
+	if saysAbandon(d) || o.mayDefaultToAbandon(d.key.Namespace) {
 		o.saidAbandon[d.thing] = o.now()
 	}
 	if o.certainly(d.thing, func(other document) bool { return other.key == d.key }) {
@@ -344,12 +363,12 @@ func (o *oracle) reviewOwnership(object *awsObject) {
 	now, manifests := o.now(), o.possible(object.thing)
 	// A Namespace's default lasts a little longer, since its file may be read before the resource's.
 	saidAbandon := now.Sub(o.saidAbandon[object.thing]) <= storyGrace || object.saysAbandon.holds() ||
-		slices.ContainsFunc(o.possible(namespaceThing(object.namespace)), saysAbandon)
+		o.mayDefaultToAbandon(object.namespace)
 	if saidAbandon && !every(manifests, func(d document) bool { return d.declaredKey() == manifests[0].declaredKey() }) {
 		object.renamedUnderAbandon = true
 	}
 	for name := range o.names {
-		if thingOf(name) == object.thing && name.Namespace != object.namespace && slices.ContainsFunc(o.possible(namespaceThing(name.Namespace)), saysAbandon) {
+		if thingOf(name) == object.thing && name.Namespace != object.namespace && o.mayDefaultToAbandon(name.Namespace) {
 			object.renamedUnderAbandon = object.renamedUnderAbandon || object.writtenIn != object.namespace
 		}
 	}

@@ -25,6 +25,8 @@ type play struct {
 	behaviour cloudcontrol.Behaviour
 	// brokeStack is set once a handler of the stack has been told to fail.
 	brokeStack bool
+	// failsAfterChange is set while a handler has been told to make its change and then fail.
+	failsAfterChange bool
 }
 
 func newPlay(t *testing.T, seed, maxDeletions int) *play {

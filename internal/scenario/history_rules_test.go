@@ -19,6 +19,8 @@ type awsWrite struct {
 	decided time.Time
 	// byStack is set if CloudFormation made it.
 	byStack bool
+	// handlerMayFail is set if a handler has been told to make its change and then fail.
+	handlerMayFail bool
 	// stackLetGo is set if the stack may have let the object go just before.
 	stackLetGo bool
 }
@@ -106,6 +108,7 @@ func isDisruption(a givenApproval) bool { return a.disruptive }
 
 func (o *oracle) judgeCreate(object *awsObject, w awsWrite) {
 	o.judgeContent(object, w)
+	object.mayBeHalfMade = w.handlerMayFail
 	if w.isOfMember(object) {
 		return
 	}
@@ -117,7 +120,7 @@ func (o *oracle) judgeCreate(object *awsObject, w awsWrite) {
 		switch {
 		case old.deletedByHand:
 			o.judgeRemake(old, w)
-		case old.gone:
+		case old.gone, old.edition == object.edition && old.mayBeHalfMade:
 		case old.edition == object.edition:
 			o.fail("rule 1: %s was made while %s is the object of that manifest", object, old)
 		default:
