@@ -3,7 +3,6 @@ package gate
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"konverge/internal/resource"
@@ -11,7 +10,7 @@ import (
 
 // A rename may be followed by another before the first is carried out, or be corrected after it was.
 // The names then form a chain, and the object is with one of them. Trace follows the chain from a
-// new name to the object, and heirsOf follows it from the object to the new names.
+// new name to the object.
 
 // maxChain bounds the names that Trace follows.
 const maxChain = 20
@@ -29,58 +28,105 @@ type Lineage struct {
 // Trace follows a record's unfinished rename.
 func (g Gate) Trace(ctx context.Context, heir *resource.Record) (Lineage, error) {
 	var lineage Lineage
-	rename := heir.UnfinishedRename()
-	next, renamedOn := rename.From, false
-	namer, goesInCircle := heir, false
-	var earlier *resource.Rename
-	visited, waysOut := []resource.Key{heir.Key}, slices.Clone(rename.Earlier)
+	walk := newWalk(heir)
 	for range maxChain {
-		// A name was taken up again before it had the object. What it was first renamed from leads on.
-		for slices.Contains(visited, next) && len(waysOut) > 0 && !renamedOn {
-			earlier, waysOut = &waysOut[len(waysOut)-1], waysOut[:len(waysOut)-1]
-			next = earlier.From
-			goesInCircle = true
-		}
-		if slices.Contains(visited, next) || !heir.MayKnowOf(next) {
+		key, ok := walk.advance()
+		if !ok || !heir.MayKnowOf(key) {
 			break
 		}
-		visited = append(visited, next)
-		r, err := g.Facts.Record(ctx, next)
+		r, err := g.Facts.Record(ctx, key)
 		if err != nil {
 			return Lineage{}, err
 		}
-		if r.Generation == 0 && goesInCircle && len(waysOut) > 0 {
+		neverDeclared := r.Generation == 0
+		switch {
+		case neverDeclared && walk.canTryAnother():
 			continue // That annotation was a slip, and has been corrected.
-		}
-		if r.Generation == 0 {
-			meant, err := g.meantBy(ctx, namer)
-			return Lineage{Missing: next, Meant: meant}, err
-		}
-		// An earlier name cannot have meant what was declared after it. And what a finished rename
-		// led to is not up for taking while it is declared: the annotation was only copied from it.
-		declaredSince := earlier != nil && r.CreatedAt.After(earlier.Since)
-		if declaredSince || renamedOn && r.Declared() {
-			break
+		case neverDeclared:
+			meant, err := g.meantBy(ctx, walk.namedBy)
+			return Lineage{Missing: key, Meant: meant}, err
+		case !walk.canMean(r):
+			return Lineage{}, nil
 		}
 		if err := g.addProtection(ctx, &lineage, heir, r); err != nil {
 			return Lineage{}, err
 		}
-		earlier = r.UnfinishedRename()
-		passesOn := earlier != nil && r.CanTakeOver()
+		passesOn := r.UnfinishedRename() != nil && r.CanTakeOver()
 		switch {
 		case r.HasCustody(), passesOn && r.Declared():
 			lineage.Holder = r
 			return lineage, nil
 		case r.RenamedTo != resource.Key{}:
-			next, renamedOn, earlier = r.RenamedTo, true, nil
+			walk.followObject(r)
 		case passesOn:
-			namer, next = r, earlier.From
-			waysOut = slices.Concat(waysOut, earlier.Earlier)
+			walk.followRename(r)
 		default:
 			return Lineage{}, nil
 		}
 	}
 	return Lineage{}, nil
+}
+
+// walk is a place in a chain of renames.
+type walk struct {
+	next    resource.Key
+	visited []resource.Key
+	// namedBy is the last record whose annotation was followed. via is that rename, unless it is the heir's own.
+	namedBy *resource.Record
+	via     *resource.Rename
+	// afterObject is set once the walk has followed a finished rename, forwards.
+	afterObject bool
+	// replaced are the renames that those on the way have replaced, oldest first. They lead out of a circle.
+	replaced   []resource.Rename
+	leftCircle bool
+}
+
+func newWalk(heir *resource.Record) *walk {
+	rename := heir.UnfinishedRename()
+	return &walk{next: rename.From, visited: []resource.Key{heir.Key}, namedBy: heir, replaced: slices.Clone(rename.Earlier)}
+}
+
+// advance gives the next name that has not been visited, if there is one. A name may have been taken
+// up again before it had the object, and what it was first renamed from then leads on.
+func (w *walk) advance() (resource.Key, bool) {
+	for slices.Contains(w.visited, w.next) {
+		if len(w.replaced) == 0 || w.afterObject {
+			return resource.Key{}, false
+		}
+		last := w.replaced[len(w.replaced)-1]
+		w.replaced = w.replaced[:len(w.replaced)-1]
+		w.via = &last
+		w.next = last.From
+		w.leftCircle = true
+	}
+	w.visited = append(w.visited, w.next)
+	return w.next, true
+}
+
+func (w *walk) canTryAnother() bool { return w.leftCircle && len(w.replaced) > 0 }
+
+// canMean reports whether the chain can be about a record. An earlier name cannot have meant what was
+// declared after it. And what a finished rename led to is not up for taking while it is declared: the
+// annotation was only copied from it.
+func (w *walk) canMean(r *resource.Record) bool {
+	declaredSince := w.via != nil && r.CreatedAt.After(w.via.Since)
+	stillInUse := w.afterObject && r.Declared()
+	return !declaredSince && !stillInUse
+}
+
+// followObject goes on to the name that has taken over from r.
+func (w *walk) followObject(r *resource.Record) {
+	w.next = r.RenamedTo
+	w.via = nil
+	w.afterObject = true
+}
+
+// followRename goes on to the name that r was to take over from.
+func (w *walk) followRename(r *resource.Record) {
+	w.via = r.UnfinishedRename()
+	w.next = w.via.From
+	w.namedBy = r
+	w.replaced = slices.Concat(w.replaced, w.via.Earlier)
 }
 
 // addProtection keeps a chain of renames, or a move out of a namespace, from being a way round a guard or a pause.
@@ -102,136 +148,4 @@ func (g Gate) addProtection(ctx context.Context, lineage *Lineage, heir, r *reso
 	}
 	lineage.Guard = lineage.Guard.With(namespace.Guard)
 	return nil
-}
-
-// heirsOf are the records, declared or not, whose unfinished renames lead to r.
-func (g Gate) heirsOf(ctx context.Context, r *resource.Record) ([]*resource.Record, error) {
-	if !r.HasCustody() {
-		return nil, nil
-	}
-	namedBy, err := g.renamesByTarget(ctx, r.TypeName)
-	if err != nil {
-		return nil, err
-	}
-	var heirs []*resource.Record
-	seen := map[resource.Key]bool{r.Key: true}
-	for names := append([]resource.Key{r.Key}, r.FormerKeys...); len(names) > 0; names = names[1:] {
-		for _, key := range namedBy[names[0]] {
-			if seen[key] {
-				continue
-			}
-			seen[key] = true
-			heir, err := g.Facts.Record(ctx, key)
-			if err != nil {
-				return nil, err
-			}
-			if !renameMeans(heir, names[0], r) {
-				continue
-			}
-			heirs = append(heirs, heir)
-			if heir.CanTakeOver() {
-				names = append(names, key)
-			}
-		}
-	}
-	return heirs, nil
-}
-
-// renameMeans reports whether an heir's rename, from a name that leads to r, is about r.
-func renameMeans(heir *resource.Record, name resource.Key, r *resource.Record) bool {
-	rename := heir.UnfinishedRename()
-	if rename == nil || !heir.MayKnowOf(r.Key) {
-		return false
-	}
-	if i := slices.IndexFunc(rename.Earlier, func(earlier resource.Rename) bool { return earlier.From == name }); i >= 0 {
-		rename = &rename.Earlier[i]
-	}
-	if rename.From != name {
-		return false
-	}
-	// An annotation that was left in place says nothing of a later resource of the same name.
-	willTakeOver := heir.Declared() && heir.CanTakeOver()
-	return willTakeOver || !r.CreatedAt.After(rename.Since)
-}
-
-// renamesByTarget maps each key that a renamed-from names to the records that name it.
-func (g Gate) renamesByTarget(ctx context.Context, typeName string) (map[resource.Key][]resource.Key, error) {
-	renames, err := g.Facts.Renames(ctx)
-	if err != nil {
-		return nil, err
-	}
-	namedBy, err := g.byTarget(ctx, renames)
-	if err != nil {
-		return nil, err
-	}
-	// Format 1 lists no renames. One that it left unfinished is found among the pending records.
-	_, err = g.findPending(ctx, typeName, func(other *resource.Record) bool {
-		if rename := other.UnfinishedRename(); rename != nil && other.Rename == nil {
-			namedBy[rename.From] = append(namedBy[rename.From], other.Key)
-		}
-		return false
-	})
-	return namedBy, err
-}
-
-// byTarget turns a list of renames round. Where they go in a circle, what each name was renamed from earlier counts too.
-func (g Gate) byTarget(ctx context.Context, renames map[resource.Key]resource.Key) (map[resource.Key][]resource.Key, error) {
-	namedBy := map[resource.Key][]resource.Key{}
-	for _, heir := range slices.SortedFunc(maps.Keys(renames), resource.Key.Compare) {
-		namedBy[renames[heir]] = append(namedBy[renames[heir]], heir)
-		if !leadsTo(renames, heir, heir) {
-			continue
-		}
-		r, err := g.Facts.Record(ctx, heir)
-		if err != nil {
-			return nil, err
-		}
-		for _, earlier := range cmp.Or(r.Rename, &resource.Rename{}).Earlier {
-			namedBy[earlier.From] = append(namedBy[earlier.From], heir)
-		}
-	}
-	return namedBy, nil
-}
-
-// leadsTo reports whether one name is among those that an heir is renamed from, one after another.
-func leadsTo(renames map[resource.Key]resource.Key, heir, earlier resource.Key) bool {
-	name := heir
-	for range maxChain {
-		from := renames[name]
-		// A slip in the kind does not break the chain.
-		meant := withOwnKind(name, from)
-		if from == earlier || meant == earlier && meant != name {
-			return true
-		}
-		name = from
-		if _, leadsOn := renames[from]; !leadsOn {
-			name = meant
-		}
-	}
-	return false
-}
-
-// LastWords are what the new names of an undeclared record said about deletion, if they were dropped before they took over.
-func (g Gate) LastWords(ctx context.Context, r *resource.Record) ([]resource.Dropped, error) {
-	heirs, err := g.heirsOf(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	var words []resource.Dropped
-	for _, heir := range heirs {
-		if heir.Declared() || !heir.CanTakeOver() {
-			continue
-		}
-		word := heir.UnfinishedRename().Dropped
-		if heir.Key.Namespace != r.Key.Namespace {
-			namespace, err := g.namespaceOf(ctx, heir.Key)
-			if err != nil {
-				return nil, err
-			}
-			word.Guard = word.Guard.With(namespace.Guard)
-			word.Abandon = word.Abandon || !word.HasPolicy && namespace.AbandonsByDefault(word.At)
-		}
-		words = append(words, word)
-	}
-	return words, nil
 }
