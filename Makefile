@@ -26,7 +26,7 @@ test: ## Every test; RACE=1 adds the race detector
 bench: build ## Speed and cost against their targets; RUN picks benchmarks by name
 	go run ./internal/bench -run '$(RUN)'
 
-soak: ## Every single fault, and 10,000 random histories
+soak: ## Every single fault, and 10,000 random histories of each kind
 	GOGC=400 KONVERGE_SWEEP=full KONVERGE_HISTORIES=10000 go test -timeout 0 ./internal/scenario -run 'CrashSweep|Histories'
 
 mutants: ## Break each safeguard in turn, and name the test that notices
