@@ -142,9 +142,5 @@ func (h *estate) wasHeld(forecast api.Forecast, r *resource.Record, written []st
 	codes := holdCodes(forecast)
 	// A resource that needs nothing until its target has changed stays Ready meanwhile.
 	staysReady := r.Ready() && slices.Contains(codes, resource.CodeNotReady) && len(written) == 0
-	// A paused manifest's references are not followed, so one that AWS never had holds nothing.
-	onlyPausedUser := slices.ContainsFunc(forecast.Holds, func(hold api.Hold) bool {
-		return hold.Code == resource.CodeInUse && hold.Resource != "" && h.Record(hold.Resource).State.Reason == resource.Paused
-	})
-	return staysReady || onlyPausedUser || r.State.Reason == forecast.Reason || slices.Contains(codes, r.State.Blocker.Code)
+	return staysReady || r.State.Reason == forecast.Reason || slices.Contains(codes, r.State.Blocker.Code)
 }

@@ -8,12 +8,16 @@ import (
 	"konverge/internal/engine/schedule"
 	"konverge/internal/gate"
 	"konverge/internal/resource"
+	"konverge/internal/schema"
 )
 
 // converge takes a declared resource one move towards its spec.
 func converge(ctx context.Context, p pass) (schedule.Outcome, error) {
 	r := p.Record
 	if err := p.admit(ctx, p.Propose(gate.ConsiderSpec)); err != nil {
+		// While it waits, what it refers to must not be deleted.
+		targets, _ := schema.Dependencies(r)
+		p.Links.Use(targets...)
 		return schedule.Outcome{}, err
 	}
 	want, err := p.Spec.Prepare(ctx)
