@@ -86,7 +86,7 @@ func (g Gate) byTarget(ctx context.Context, renames map[resource.Key]resource.Ke
 	namedBy := map[resource.Key][]resource.Key{}
 	for _, heir := range slices.SortedFunc(maps.Keys(renames), resource.Key.Compare) {
 		namedBy[renames[heir]] = append(namedBy[renames[heir]], heir)
-		if !leadsTo(renames, heir, heir) {
+		if !endsInCircle(renames, heir) {
 			continue
 		}
 		r, err := g.Facts.Record(ctx, heir)
@@ -98,6 +98,15 @@ func (g Gate) byTarget(ctx context.Context, renames map[resource.Key]resource.Ke
 		}
 	}
 	return namedBy, nil
+}
+
+// endsInCircle reports whether the names that an heir is renamed from come round again, to it or to one of themselves.
+func endsInCircle(renames map[resource.Key]resource.Key, heir resource.Key) bool {
+	name, renamed := heir, true
+	for i := 0; i < maxChain && renamed; i++ {
+		name, renamed = renames[name]
+	}
+	return renamed
 }
 
 // leadsTo reports whether one name is among those that an heir is renamed from, one after another.

@@ -94,6 +94,12 @@ func TestDeleting(t *testing.T) {
 			undeclare(t.renamed("SQSQueue/middle", "SQSQueue/old")).Bury(resource.Deleted, "", now)
 			t.renamed("SQSQueue/new", "SQSQueue/middle")
 		}, "RenamePending"},
+		{"its new names lead into a circle", func(t *table, _ *record, _ *Proposal) {
+			undeclare(t.renamed("SQSQueue/c", "SQSQueue/d"))
+			undeclare(t.renamed("SQSQueue/d", "SQSQueue/c"))
+			heir := t.renamed("SQSQueue/b", "SQSQueue/old")
+			heir.Rename = heir.Rename.Then(key("SQSQueue/c"), now)
+		}, "RenamePending"},
 		{"its new name was dropped too", func(t *table, _ *record, _ *Proposal) { undeclare(t.renamed("SQSQueue/new", "SQSQueue/old")) }, ""},
 		{"a rename has a slip in the name", func(t *table, _ *record, _ *Proposal) { t.renamed("SQSQueue/new", "SQSQueue/odl") }, "RenameUnresolved"},
 		{"a rename that names nothing is long past", func(t *table, _ *record, _ *Proposal) {
@@ -208,6 +214,10 @@ func TestWriting(t *testing.T) {
 		}, "OwnedElsewhere"},
 		{"it deletes what a manifest waits to adopt", func(t *table, _ *record, p *Proposal) {
 			t.declare("SQSQueue/q").Desired.Policy.AdoptIdentifier = "q"
+			p.Plan.Parts = part("Remove", "q")
+		}, "Disruption?"},
+		{"it deletes what it imported from a manifest that is still there", func(t *table, _ *record, p *Proposal) {
+			t.ready("SQSQueue/q").Object.InStack = "app"
 			p.Plan.Parts = part("Remove", "q")
 		}, "Disruption?"},
 		{"it retains what a manifest waits to adopt", func(t *table, _ *record, p *Proposal) {

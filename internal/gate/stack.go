@@ -182,7 +182,7 @@ func (g Gate) declarerOfPart(ctx context.Context, r *resource.Record, part resou
 }
 
 func namesPart(other *resource.Record, physicalID string) bool {
-	if other.Desired.Policy.AdoptIdentifier == physicalID || other.Wants.Identifier == physicalID {
+	if other.Has(physicalID) || other.Desired.Policy.AdoptIdentifier == physicalID || other.Wants.Identifier == physicalID {
 		return true
 	}
 	if other.Wants.Generation != other.Generation {

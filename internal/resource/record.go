@@ -118,7 +118,7 @@ func (r *Record) Pending() bool {
 	if !r.Declared() || r.Key.Global() {
 		return false
 	}
-	return r.Object == nil || !r.GenerationApplied()
+	return r.Object == nil || r.Object.InStack != "" || !r.GenerationApplied()
 }
 
 // GenerationApplied reports whether the present generation is the one that AWS was last given.
