@@ -102,11 +102,26 @@ func (g Gate) byTarget(ctx context.Context, renames map[resource.Key]resource.Ke
 
 // endsInCircle reports whether the names that an heir is renamed from come round again, to it or to one of themselves.
 func endsInCircle(renames map[resource.Key]resource.Key, heir resource.Key) bool {
-	name, renamed := heir, true
-	for i := 0; i < maxChain && renamed; i++ {
-		name, renamed = renames[name]
+	name := heir
+	for range maxChain {
+		if _, renamed := renames[name]; !renamed {
+			return false
+		}
+		if leadsTo(renames, name, name) {
+			return true
+		}
+		name = nameBefore(renames, name)
 	}
-	return renamed
+	return false
+}
+
+// nameBefore is the next name along a chain. A slip in the kind does not break it.
+func nameBefore(renames map[resource.Key]resource.Key, name resource.Key) resource.Key {
+	from := renames[name]
+	if _, leadsOn := renames[from]; leadsOn {
+		return from
+	}
+	return withOwnKind(name, from)
 }
 
 // leadsTo reports whether one name is among those that an heir is renamed from, one after another.
@@ -114,15 +129,11 @@ func leadsTo(renames map[resource.Key]resource.Key, heir, earlier resource.Key) 
 	name := heir
 	for range maxChain {
 		from := renames[name]
-		// A slip in the kind does not break the chain.
 		meant := withOwnKind(name, from)
 		if from == earlier || meant == earlier && meant != name {
 			return true
 		}
-		name = from
-		if _, leadsOn := renames[from]; !leadsOn {
-			name = meant
-		}
+		name = nameBefore(renames, name)
 	}
 	return false
 }
