@@ -111,12 +111,9 @@ func ForCode(code, message string) *resource.Failure {
 		failure.Reason = resource.Retrying
 	}
 	failure.Invalid = name == "InvalidRequest"
-	failure.MayPass = failure.Reason == resource.Error && MayPass(message)
+	failure.MayPass = failure.Reason == resource.Error && facts.MayPass(message)
 	return failure
 }
-
-// MayPass reports whether AWS's words for a failure may only mean that something new is not visible yet.
-func MayPass(message string) bool { return facts.MayPass(message) }
 
 // Classify is the failure that a call's error stands for. Only a 4xx reply
 // proves that the call had no effect.

@@ -183,6 +183,11 @@ var passing = sync.OnceValue(func() *regexp.Regexp {
 // MayPass reports whether AWS's words for a failure may only mean that something new is not visible yet.
 func MayPass(message string) bool { return passing().MatchString(message) }
 
+// ChildrenOf are the facts in which a type is the parent.
+func ChildrenOf(typeName string) []Child {
+	return slices.DeleteFunc(slices.Clone(all().Children), func(c Child) bool { return c.Parent != typeName })
+}
+
 // PolicyOf is a type's defaults. It is zero for most.
 func PolicyOf(typeName string) Policy {
 	if policies := all().Policies.about(typeName); len(policies) > 0 {

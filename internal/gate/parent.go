@@ -85,7 +85,7 @@ func (g Gate) findParent(ctx context.Context, r *resource.Record, item resource.
 func childrenUnread(ctx context.Context, g Gate, p Proposal) (*Verdict, error) {
 	r := p.Record
 	adopting := p.Object.Adopted && r.Applied == nil
-	if !adopting || !slices.ContainsFunc(facts.For(r.TypeName).Children, func(fact facts.Child) bool { return fact.Parent == r.TypeName }) {
+	if !adopting || len(facts.ChildrenOf(r.TypeName)) == 0 {
 		return nil, nil
 	}
 	return unreadFile(ctx, g, p)

@@ -66,6 +66,11 @@ type Operation struct {
 	Failure   *Failure `json:"failure,omitempty"`
 }
 
+// CreatesBeside reports whether the operation creates a successor while the old object still exists.
+func (op *Operation) CreatesBeside() bool {
+	return op.Purpose == PurposeReplace && op.Verb == VerbCreate
+}
+
 // StartOperation makes an operation the record's, and uses up the remedy that was allowed for it.
 func (r *Record) StartOperation(op *Operation) {
 	r.Operation = op

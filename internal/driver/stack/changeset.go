@@ -16,6 +16,7 @@ import (
 	"konverge/internal/awserr"
 	"konverge/internal/driver"
 	"konverge/internal/driver/template"
+	"konverge/internal/facts"
 	"konverge/internal/resource"
 )
 
@@ -281,7 +282,7 @@ func (s *session) rejected(ctx context.Context, op *resource.Operation, c call, 
 		c.ChangeSetID = op.Call.Handle
 		return driver.Progress{Next: new(c.flattened(why.message).request(actionFlatten))}, nil
 	}
-	failure := &resource.Failure{Reason: resource.Error, Message: "the change set failed: " + why.message, Retry: resource.RetryNever, MayPass: awserr.MayPass(why.words)}
+	failure := &resource.Failure{Reason: resource.Error, Message: "the change set failed: " + why.message, Retry: resource.RetryNever, MayPass: facts.MayPass(why.words)}
 	return driver.Progress{Failure: failure, Next: discard(op.Call.Handle)}, nil
 }
 

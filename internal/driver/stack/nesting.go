@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"konverge/internal/awserr"
 	"konverge/internal/driver/template"
+	"konverge/internal/facts"
 	"konverge/internal/resource"
 )
 
@@ -33,7 +33,7 @@ func mayBeDueToNesting(words string) bool {
 
 // flattens reports whether a change set that failed is to be proposed again without nested ones.
 func (s *session) flattens(ctx context.Context, c call, model resource.Fields, why rejection) (bool, error) {
-	if why.invalid || awserr.MayPass(why.words) || !mayBeDueToNesting(why.words) {
+	if why.invalid || facts.MayPass(why.words) || !mayBeDueToNesting(why.words) {
 		return false, nil
 	}
 	return s.mayFlatten(ctx, c, model)

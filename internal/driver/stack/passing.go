@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"konverge/internal/awserr"
+	"konverge/internal/facts"
 	"konverge/internal/resource"
 )
 
@@ -16,7 +16,7 @@ import (
 // new is not visible yet. That is safe only after a rollback that undid everything.
 func (s *session) markIfPassing(ctx context.Context, failure *resource.Failure, reason string, end types.StackStatus, events []types.StackEvent) error {
 	rolledBack := end == types.StackStatusRollbackComplete || end == types.StackStatusUpdateRollbackComplete
-	mayPass := awserr.MayPass(reason)
+	mayPass := facts.MayPass(reason)
 	invalid := strings.Contains(reason, "HandlerErrorCode: InvalidRequest")
 	if !rolledBack || !mayPass && !invalid {
 		return nil

@@ -13,6 +13,7 @@ import (
 
 	"konverge/internal/awserr"
 	"konverge/internal/driver"
+	"konverge/internal/facts"
 	"konverge/internal/resource"
 )
 
@@ -200,6 +201,6 @@ func (r callResult) problem() string {
 // mayPass reports whether instances failed, and all for what may only be not visible yet, such as a new execution role.
 func (r callResult) mayPass() bool {
 	failed := where(r.notCurrent, func(one instance) bool { return one.health() == healthFailed })
-	lasting := slices.ContainsFunc(failed, func(one instance) bool { return !awserr.MayPass(one.reason) })
+	lasting := slices.ContainsFunc(failed, func(one instance) bool { return !facts.MayPass(one.reason) })
 	return len(failed) > 0 && !lasting && len(r.notRemoved) == 0
 }

@@ -146,7 +146,7 @@ func (run *running) noteAdmitted(ctx context.Context, p gate.Proposal) error {
 func (run *running) replaced() *resource.Object {
 	r, op := run.record, run.op
 	switch {
-	case op.Purpose != resource.PurposeReplace || op.Verb != resource.VerbCreate:
+	case !op.CreatesBeside():
 		return nil
 	case r.Has(op.Object.Identifier) && len(r.Retired) > 0:
 		return &r.Retired[len(r.Retired)-1] // A new stack exists, empty, before its change set is judged.

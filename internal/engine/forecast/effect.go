@@ -54,7 +54,7 @@ func (f *forecaster) apply(ctx context.Context, turn *observe.Turn, write act.Wr
 	if deletions := write.Proposal.Deletions(); deletions > 0 {
 		r.Removed.Add(deletions, turn.Now())
 	}
-	createsBeside := write.Operation.Purpose == resource.PurposeReplace && write.Operation.Verb == resource.VerbCreate
+	createsBeside := write.Operation.CreatesBeside()
 	oldOneStays := createsBeside && want.Policy.KeepVersions > 1
 	switch {
 	case oldOneStays:

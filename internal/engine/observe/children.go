@@ -37,10 +37,7 @@ func (t *Turn) children(ctx context.Context, identifier string) ([]driver.Child,
 // can exist all the same, as when both are adopted, and only their specs can tell which they are.
 func (t *Turn) waitingChildren(ctx context.Context, identifier string) ([]driver.Child, error) {
 	var children []driver.Child
-	for _, fact := range facts.For(t.Record.TypeName).Children {
-		if fact.Parent != t.Record.TypeName {
-			continue
-		}
+	for _, fact := range facts.ChildrenOf(t.Record.TypeName) {
 		keys, err := t.Table.Pending(ctx, fact.Child)
 		if err != nil {
 			return nil, err
